@@ -26,6 +26,7 @@ BESIDE_VALUES = (
     "init-unscaled", "init-wrong-scale", "init-wrong-fan", "init-variance-as-std", "lora-bad-init",
     "constant-saved", "weights-not-in-build",
 )  # fmt: skip
+EXCEPTIONS = ("raises", "checker-failed")  # errors that name no mistake. They score alike
 BLOCKS_MOVING = (*BLOCKS_SAVING, "state-not-saved")
 
 CATALOGUE = {
@@ -295,6 +296,7 @@ CATALOGUE = {
     "wrong-position": Entry("The wrong positions are read", was=["context-dropped"]),
     # Any answer
     "raises": Entry("An exception is raised"),
+    "checker-failed": Entry("The checker failed"),
     "no-output": Entry("Nothing is returned"),
     "not-a-module": Entry("Not a layer"),
     "uses-built-in": Entry("A built-in does the work"),

@@ -28,7 +28,7 @@ from grader.diagnosis.state import Snapshot, holdings
 from grader.diagnosis.subject import Subject, roughen, same_values
 from grader.errors import LayersError
 from grader.frameworks import framework_of, in_use, is_layer, numpy, require_supported
-from grader.frameworks.authors import authored
+from grader.frameworks.authors import authored, handover
 from grader.frameworks.protocol import Layer
 
 INPUT = Check("input is left unchanged", mutation.check_input_unchanged)
@@ -135,6 +135,7 @@ def _checks_for(layer: Any) -> list[Check[Subject]]:
     return [check for check in (*CHECKS, *UNGUIDED_CHECKS) if check.finds not in spared]
 
 
+@handover
 def _made(factory: Callable[[], Any]) -> Layer:
     with ExitStack() as conditions:
         for framework in in_use():

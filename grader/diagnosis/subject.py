@@ -12,6 +12,7 @@ from grader.diagnosis.examples import positional_names
 from grader.diagnosis.isolation import seed_everything
 from grader.diagnosis.state import Snapshot, holdings, tensors_in
 from grader.frameworks import Framework, framework_of, is_float, is_tensor, numpy
+from grader.frameworks.authors import handover
 from grader.frameworks.nested import leaves
 from grader.frameworks.protocol import Layer, Node, Tensor
 
@@ -232,6 +233,7 @@ class Subject:
     def handed(self, arguments: Sequence[Any]) -> list[Any]:
         return [self.framework.as_argument(x) if is_tensor(x) else x for x in arguments]
 
+    @handover
     def call_on(self, layer: Layer, arguments: Sequence[Any]) -> Any:
         return self.framework.running(layer, lambda: self.call(layer, *arguments))
 

@@ -7,7 +7,7 @@ from functools import wraps
 import numpy as np
 
 from grader.diagnosis import layer as general
-from grader.diagnosis.catalogue import UNREPEATABLE
+from grader.diagnosis.catalogue import EXCEPTIONS, UNREPEATABLE
 from grader.diagnosis.checklist import Check, explain, run_checks
 from grader.diagnosis.checks.extremes import not_finite
 from grader.diagnosis.findings import Finding
@@ -86,10 +86,12 @@ def check_values(trial: Trial) -> list[Finding]:
                 message = f"Your code raises an error{describe_case(reference)}."
                 message = f"{message} {right_before(trial, reference)}".strip()
                 finding = replace(finding, message=message)
+        # A cause that is found after the checker has failed may be that failure's doing.
+        doubt = [finding] if finding.code == "checker-failed" else []
         if named := declared_mistake(trial, setup):
-            return [replace(named, line=finding.line, source=finding.source)]
+            return [replace(named, line=finding.line, source=finding.source), *doubt]
         causes = _root_causes(trial, trial.passed[0].reference if trial.passed else reference)
-        return causes or [finding]
+        return [*causes, *doubt] if causes else [finding]
     return []
 
 
@@ -162,7 +164,7 @@ def _wrong_slope(trial: Trial, setup: Setup, training: bool, slope: float) -> Fi
 def check_state(trial: Trial) -> list[Finding]:
     """Each declared weight learns, each buffer is saved, and nothing else learns."""
     causes = _general(trial, trial.passed[0].subject, [general.LISTED])
-    if causes and causes[0].code != "raises":
+    if causes and causes[0].code not in EXCEPTIONS:
         return causes
     for setup in trial.passed:
         setup.subject.reset(training=True)

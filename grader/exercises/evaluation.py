@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from grader.diagnosis.catalogue import EXCEPTIONS
 from grader.diagnosis.checklist import Check, run_checks, without_echoes
 from grader.diagnosis.findings import Outcome
 from grader.diagnosis.isolation import isolated, rewinding
@@ -47,9 +48,10 @@ def _judge(trial: Trial, rewind: Callable[[], None]) -> Verdict:
     rewind()
     outcomes, findings = run_checks(trial, checks)
     no_points = ""
+    unmended = {*exercise.repairs, *(EXCEPTIONS if "raises" in exercise.repairs else ())}
     if not _needed_checks_pass(checks, outcomes):
         no_points = NEEDS_A_CHECK
-    elif any(finding.code in exercise.repairs for finding in findings):
+    elif any(finding.code in unmended for finding in findings):
         no_points = "A repair earns points once the fault is gone."
     if Outcome("values", "failed") in outcomes:
         held_up = [check for check, outcome in zip(checks, outcomes) if outcome.status == "skipped"]

@@ -26,6 +26,7 @@ from grader.exercises.roles import (
     selections,
 )
 from grader.frameworks import Framework, adapter, framework_of, is_float, is_layer, is_tensor, numpy
+from grader.frameworks.authors import handover
 from grader.frameworks.protocol import Layer, Tensor
 
 Rerun = Callable[[], list[np.ndarray]]
@@ -70,6 +71,7 @@ class Setup:
         is_ported = self.framework is not LEANLIB and not self.exercise.framework
         return self._port.inward(self.subject.layer) if is_ported else self.subject.layer
 
+    @handover
     def _make(self, options: dict[str, Any]) -> Layer:
         if self.exercise.kind != "layer":
             return self.framework.as_layer(self._apply)

@@ -35,6 +35,19 @@ class Verdict(Report):
         return 0.0 if self.no_points or not self.checks else self.passed / len(self.checks)
 
     @property
+    def doubt(self) -> str:
+        """An error that may be the checker's own, for a person to look at.
+
+        A property's error can be its own or the answer's. With right values and no line of the
+        answer's to show, nothing tells which.
+        """
+        for finding in self.findings:
+            is_unplaced = finding.code == "raises" and not finding.line and self.share
+            if finding.code == "checker-failed" or is_unplaced:
+                return finding.why[:500]
+        return ""
+
+    @property
     def headline(self) -> str:
         if not self.started:
             return f"{self.title}: not started"

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 LIBRARIES = {"leanlib", "grader", "numpy", "torch", "keras", *sys.stdlib_module_names}
 # Pyodide has no folder for the user's own packages.
 _PACKAGE_FOLDERS = tuple(filter(None, [*site.getsitepackages(), site.getusersitepackages()]))
 _adopted: list[str] = []
+HANDOVERS: set[CodeType] = set()
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Line(NamedTuple):
@@ -55,6 +58,12 @@ def authored(cls: type) -> Iterator[None]:
         yield
     finally:
         _adopted.pop()
+
+
+def handover(function: Function) -> Function:
+    """Mark a function whose errors are the author's, as when their code refuses its arguments."""
+    HANDOVERS.add(function.__code__)
+    return function
 
 
 def authors_line(frame: FrameType | None) -> Line | None:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grader.frameworks.authors import Line, is_authors, last_line
+from grader.frameworks.authors import Line, handover, is_authors, last_line
 from grader.frameworks.nested import leaves
 from grader.frameworks.protocol import (
     Backward,
@@ -103,6 +103,7 @@ class Torch(Framework):
         vars(tensor)["is_input"] = True
         return tensor
 
+    @handover
     def numpy(self, tensor: Tensor) -> np.ndarray:
         data = _data(tensor)
         if data.is_meta:

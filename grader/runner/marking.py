@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from grader.diagnosis.catalogue import EXCEPTIONS
 from grader.exercises import Verdict, confirm
 from grader.notebooks import Cell
 from grader.notebooks.statements import statements
@@ -48,17 +49,19 @@ def mark_test(
     verdicts = [replace(verdict, evidence={}) for verdict, _ in made]
     worst = min(verdicts, key=lambda verdict: verdict.share, default=None)
     share = sum(verdict.share for verdict in verdicts) / max(len(verdicts), len(expected), 1)
+    doubt = next(filter(None, (verdict.doubt for verdict in verdicts)), "")
+    flag = doubt and f"'{test.grade_id}' lost points to an error that may be the checker's: {doubt}"
     if run.error:
         name, problem = run.error["name"], _explain(run.error, answer, hidden)
         # In a test of nothing but checks, a missing answer costs only its own.
         if name != "NameError" or not len(made) < len(expected) == len(statements(test.source)):
             share = 0
         started = name not in ("NameError", "NotImplementedError")
-        return Mark(share, worst, problem, started=started, crashed=name != "AssertionError")
+        return Mark(share, worst, problem, flag, started, crashed=name != "AssertionError")
     if worst is None:
         return _partial_credit(run.value, test.points)
-    crashed = any(finding.code == "raises" for finding in worst.findings)
-    return Mark(share, worst, started=worst.started, crashed=crashed)
+    crashed = any(finding.code in EXCEPTIONS for finding in worst.findings)
+    return Mark(share, worst, flag=flag, started=worst.started, crashed=crashed)
 
 
 def _explain(error: dict[str, str], answer: Run, hidden: bool) -> str:

@@ -12,6 +12,9 @@ MAKING, CALLING = ("__init__", "build"), ("forward", "call")
 UNLIKELY = 2.5  # added to the cost of an edit
 ABOUT_STARTING_VALUES = ("init-", "uninitialised-weights", "lora-bad-init")
 ABOUT_SHAPES_OF_WEIGHTS = ("missing-state", "wrong-weight-shape", "weight-transposed")
+ON_NO_LINE = (
+    "not-a-module", "uses-built-in", "class-not-registered", "not-an-op", "checker-failed",
+)  # fmt: skip
 
 
 def doubt_of(function: Function, edit: Edit, finding: Finding, weights_are_set: bool) -> float:
@@ -41,7 +44,7 @@ def _is_routine(node: ast.AST) -> bool:
 
 def only_suspect(finding: Finding, answer: object) -> Line | None:
     about_weights = finding.code.startswith((*ABOUT_STARTING_VALUES, *ABOUT_SHAPES_OF_WEIGHTS))
-    if finding.code in ("not-a-module", "uses-built-in", "class-not-registered", "not-an-op"):
+    if finding.code in ON_NO_LINE:
         return None
     suspects = []
     for function in (each for each in functions_of(answer) if not each.is_helper):

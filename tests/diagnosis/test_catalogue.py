@@ -68,7 +68,7 @@ def test_every_code_has_an_answer_in_the_bank_or_a_documented_example():
     """Other tests run each of those, and require that its code is the one reported."""
     answered = {sample.mistake for lesson in LESSONS for sample in read_bank(lesson)} - {None}
     elsewhere = {sample.code for name in ("torch", "keras") for sample in samples(name)} - {"right"}
-    assert set(CATALOGUE) == answered | set(EXAMPLES) | elsewhere
+    assert set(CATALOGUE) == answered | set(EXAMPLES) | elsewhere | {"checker-failed"}  # no mistake
 
 
 def test_the_codes_in_the_docs_are_todays():

@@ -8,7 +8,7 @@ import pytest
 from tests.diagnosis.layers import report_on
 
 PAGE = (Path(__file__).parents[2] / "docs" / "mistakes.md").read_text(encoding="utf-8")
-EXAMPLES = dict(re.findall(r"### `([\w-]+)`.*?```diff\n(.*?)```", PAGE, re.DOTALL))
+EXAMPLES = dict(re.findall(r"### `([\w-]+)`[^#]*?```diff\n(.*?)```", PAGE, re.DOTALL))
 
 
 def checked(code, dropped, seed):

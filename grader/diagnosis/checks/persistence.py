@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from grader.diagnosis.catalogue import EXCEPTIONS
 from grader.diagnosis.findings import Finding, Skip
 from grader.diagnosis.locate.attributes import own_method, where_set
 from grader.diagnosis.locate.source import at, explain_error
@@ -140,7 +141,7 @@ def check_config_round_trip(subject: Subject) -> Iterator[Finding]:
         rebuilt = subject.framework.rebuild(layer, holdings(layer).values())
     except Exception as error:
         # Keras cannot save such a layer, though that is not what an exercise is about.
-        is_refused = explain_error(error).code != "raises" and not subject.is_an_answer
+        is_refused = explain_error(error).code not in EXCEPTIONS and not subject.is_an_answer
         if not (_writes_its_own_config(layer) or is_refused):
             raise Skip("its arguments have no JSON form, and it has no `get_config`") from error
         yield _cannot_rebuild(subject, error)

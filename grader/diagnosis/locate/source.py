@@ -6,6 +6,7 @@ from types import FrameType
 from typing import Any
 
 from grader.diagnosis.findings import Finding
+from grader.diagnosis.locate.blame import is_checkers_failure
 from grader.diagnosis.locate.operands import operands_on
 from grader.frameworks import in_use
 from grader.frameworks.authors import Line, is_authors
@@ -44,6 +45,10 @@ def explain_error(error: BaseException, when: str = "", code: str = "raises") ->
         if re.search(known.pattern, str(error)):
             code, hint = known.code if code == "raises" else code, known.hint
             break
+    if code == "raises" and not hint and is_checkers_failure(error):
+        message = f"The checker failed{when}, so it cannot tell whether your code is right."
+        hint = "see that your code returns and keeps what it should. If so, report this bug."
+        return Finding("checker-failed", message, why, hint)
     if frames:
         frame, number = frames[-1]
         line = Line(frame.f_code.co_filename, number)
