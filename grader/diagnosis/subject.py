@@ -34,6 +34,8 @@ def arrays_in(result: Any) -> list[Tensor | np.ndarray]:
 
 def as_tensors(framework: Framework, result: Any) -> list[Tensor]:
     """A raw array counts as a tensor off the graph."""
+    if isinstance(result, framework.tensor_type):
+        return [result]
     return [framework.tensor(a) if isinstance(a, np.ndarray) else a for a in arrays_in(result)]
 
 
@@ -200,6 +202,7 @@ class Subject:
             tensor.grad = None
         self.start = Snapshot(self.held.values())
         self._starts: dict[bool, Snapshot] = {}
+        self._usual: dict[bool, list[np.ndarray]] = {}
 
     def switch(self, layer: Layer, training: bool) -> None:
         self.framework.switch(layer, training)
@@ -219,6 +222,12 @@ class Subject:
     def run(self, training: bool, inputs: Sequence[Any] | None = None, draw: int = 0) -> Run:
         self.reset(training, draw)
         return self.apply(self.layer, self.inputs if inputs is None else inputs)
+
+    def usual(self, training: bool) -> list[np.ndarray]:
+        """The values that `run(training)` gives. It may not run, so the layer is in any state."""
+        if training not in self._usual:
+            self._usual[training] = [numpy(output).copy() for output in self.run(training).outputs]
+        return self._usual[training]
 
     def apply(self, layer: Layer, inputs: Sequence[Any], track: bool = True) -> Run:
         """Call a layer, in whatever state it is in, on copies of the inputs."""

@@ -15,6 +15,7 @@ import numpy as np
 from grader.exercises.declaration import Exercise
 from grader.exercises.reference import Reference, agree, differing
 from grader.exercises.trial import Setup, Trial
+from grader.frameworks import numpy
 
 SECRET_DRAWS = 16
 SLACK = 100  # times the public tolerances
@@ -42,11 +43,11 @@ def on_secret_inputs(
                 setup.copy_roles(public)
             elif not setup.fits(public.exercise.forward):  # in case its paths vary by instance
                 continue
-            results = {
-                "draw": draw,
-                "values": [[a.tolist() for a in setup.outputs(mode)] for mode in reference.modes],
-                "slopes": [setup.slope(mode) for mode in reference.modes if with_slopes],
-            }
+            values, slopes = [], []
+            for run in map(setup.subject.run, reference.modes):
+                values.append([numpy(output).tolist() for output in run.outputs])
+                slopes += [setup.slope_of(run)] if with_slopes else []
+            results = {"draw": draw, "values": values, "slopes": slopes}
             if not _fitted(results, reference, public.reference, with_slopes):
                 break
     return results

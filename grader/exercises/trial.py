@@ -204,7 +204,9 @@ class Setup:
 
     def slope(self, training: bool) -> float:
         """The answer's own gradient, along the reference's directions."""
-        run = self.subject.run(training)
+        return self.slope_of(self.subject.run(training))
+
+    def slope_of(self, run: Run) -> float:
         Run(run.framework, run.inputs, run.outputs, []).backward(self.reference.seed)
         tensors, total = run.inputs | self.given | self.state, 0.0
         for target, direction in self.reference.directions.items():

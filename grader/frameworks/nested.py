@@ -6,9 +6,11 @@ from typing import Any
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
+    if isinstance(value, list | tuple):
+        for item in value:
             yield from leaves(item)
+    elif isinstance(value, Mapping):
+        yield from leaves([*value.values()])
     elif is_dataclass(value) and not isinstance(value, type):
         yield from leaves([getattr(value, each.name) for each in fields(value)])
     else:

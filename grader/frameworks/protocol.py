@@ -309,8 +309,9 @@ class Framework(ABC):
 def refill(target: Any, content: Any) -> None:
     """Put a list, deque, dict or set back as it was."""
     # Through the base class, since a subclass may track what is added to it.
-    base: Any = next(
-        kind for kind in (OrderedDict, dict, list, set, deque) if isinstance(target, kind)
-    )
-    base.clear(target)
-    (base.extend if base in (list, deque) else base.update)(target, content)
+    base: Any
+    for base in (OrderedDict, dict, list, set, deque):
+        if isinstance(target, base):
+            base.clear(target)
+            (base.extend if base in (list, deque) else base.update)(target, content)
+            return

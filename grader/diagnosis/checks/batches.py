@@ -26,7 +26,7 @@ NAME_THE_AXIS = "name the axis that you remove: a bare `squeeze()` also removes 
 def check_other_batches(subject: Subject) -> Iterator[Finding]:
     batch = _first_input(subject).shape[subject.batch_axis or 0]
     for size, training in ((1, False), (batch + 2, False), (batch + 2, True)):
-        expected = list(map(numpy, subject.run(training).outputs))
+        expected = subject.usual(training)
         faults = (
             _batch_fault(subject, training, size, each, expected) for each in _layouts(subject)
         )
@@ -153,7 +153,7 @@ def check_samples_independent(subject: Subject) -> Iterator[Finding]:
     first, axis = _first_input(subject), subject.batch_axis or 0
     if (batch := first.shape[axis]) < 2:
         raise Skip("the batch has one sample")
-    before = list(map(numpy, subject.run(training=False).outputs))
+    before = subject.usual(training=False)
 
     def is_moved(layout: Layout, kept: int) -> bool:
         after = map(numpy, subject.run(False, _others_changed(subject, layout, kept)).outputs)

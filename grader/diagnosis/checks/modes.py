@@ -21,7 +21,7 @@ from grader.frameworks.protocol import Node
 
 def check_eval_mode(subject: Subject) -> Iterator[Finding]:
     layer, words = subject.layer, subject.words
-    first = subject.run(training=False).outputs
+    first = subject.usual(training=False)
     is_random = is_random_in_eval_mode(subject, first)
     if is_random and not _is_meant_to_sample(subject):
         yield _still_random(subject)
@@ -179,7 +179,7 @@ def _reseeds(subject: Subject) -> bool:
 
 def _repeated_draw(subject: Subject, in_eval: list[Any]) -> Line | None:
     """A line that, in training alone, draws from a generator in the same state on each call."""
-    if same_values(in_eval, subject.run(training=True).outputs):
+    if same_values(in_eval, subject.usual(training=True)):
         return None
     draws = []
     subject.reset(training=True)

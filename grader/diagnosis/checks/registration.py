@@ -102,7 +102,8 @@ def check_instances_independent(subject: Subject) -> Iterator[Finding]:
     shared = {path: v for path, v in subject.held.items() if id(v) in theirs - handed}
     arrays = {p: v for p, v in shared.items() if isinstance(v, np.ndarray) or is_tensor(v)}
     culprits = [path for path, value in arrays.items() if getattr(value, "requires_grad", False)]
-    culprits = culprits or _weights_in_one_array(subject, handed)
+    if not culprits and subject.weights:
+        culprits = _weights_in_one_array(subject, handed)
     if not culprits and not any(id(weight) in handed for weight in subject.held.values()):
         culprits = _changed_by_the_other(subject, other, list(arrays))
     if culprits:
@@ -127,7 +128,7 @@ def _weights_in_one_array(subject: Subject, handed: set[int]) -> list[str]:
 
 
 def _changed_by_the_other(subject: Subject, other: Layer, paths: list[str]) -> list[str]:
-    before = subject.run(training=False).outputs
+    before = subject.usual(training=False)
     subject.start.restore()
     subject.switch(other, training=True)
     subject.apply(other, subject.other_inputs())
