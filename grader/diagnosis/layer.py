@@ -31,7 +31,7 @@ from grader.frameworks import framework_of, in_use, is_layer, numpy, require_sup
 from grader.frameworks.authors import authored, handover
 from grader.frameworks.protocol import Layer
 
-INPUT = Check("input is left unchanged", mutation.check_input_unchanged)
+INPUT = Check("input is left unchanged", mutation.check_input_unchanged, "input-mutated")
 LISTED = Check("weights are made once and listed", registration.check_weights_listed)
 GRADIENTS = Check("gradients", gradients.check_gradients, "graph-cut")
 BACKWARD = Check(
@@ -54,7 +54,7 @@ CHECKS = (
     GRADIENTS,
     BACKWARD,
     FINITE,
-    Check("any batch size", batches.check_other_batches),
+    Check("any batch size", batches.check_other_batches, "depends-on-batch-size"),
     Check("obeys eval()", modes.check_eval_mode, "ignores-eval-mode"),
     Check("samples do not mix", batches.check_samples_independent, "mixes-samples"),
     Check("learning can start", registration.check_learning_starts, "stuck-at-zero"),

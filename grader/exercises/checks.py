@@ -21,6 +21,7 @@ from grader.exercises.reference import Reference
 from grader.exercises.trial import Setup, Trial
 
 ROOT_CAUSES = {*UNREPEATABLE, "input-mutated", "depends-on-batch-size", "state-not-saved"}
+ROOT_CHECKS = [c for c in general.CHECKS if c.finds in ROOT_CAUSES or c is general.LISTED]
 
 
 class Unstarted(BaseException):
@@ -103,7 +104,7 @@ def _root_causes(trial: Trial, reference: Reference) -> list[Finding]:
         subject = Setup(trial.exercise, trial.answer, reference, fill=False).subject
         roughen(subject.layer, subject.rng)
         subject.save()
-        findings = _general(trial, subject, general.CHECKS)
+        findings = _general(trial, subject, ROOT_CHECKS)
     except Exception:
         return []
     return [finding for finding in findings if finding.code in ROOT_CAUSES][:1]

@@ -6,11 +6,9 @@ from typing import Any
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
+    if isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
             yield from leaves(item)
-    elif isinstance(value, Mapping):
-        yield from leaves([*value.values()])
     elif is_dataclass(value) and not isinstance(value, type):
         yield from leaves([getattr(value, each.name) for each in fields(value)])
     else:
