@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from grader.notebooks.cells import Cell
+from grader.notebooks.definitions import Definitions, placed_statements
 from grader.notebooks.editions import renewed
 from grader.notebooks.lesson import Lesson
 from grader.notebooks.matching import match_cells
@@ -57,13 +58,16 @@ def _settle_untouched(
     notebook: Repaired, lesson: Lesson, untouched: list[Cell], places: list[str]
 ) -> None:
     """An answer cell left as it was is unanswered only if the answer cannot be somewhere else."""
-    changed = [cell for cell in notebook.cells if untouched and cell.text not in lesson.texts]
-    names = {name for cell in changed for name in _own_names(lesson, cell)}
+    definitions = Definitions([*placed_statements(notebook.cells if untouched else [])])
     for cell in untouched:
         if places and cell.by_hand and cell.points:
             doubt = f"'{cell.grade_id}' is blank, but the answer may be in {places[-1]}."
             notebook.flags.append(doubt)
-        elif not names & lesson.tested_names(cell):
+        elif all(
+            found[-1].statement.meaning in lesson.code
+            for name in lesson.tested_names(cell)
+            for found in definitions.of[name]
+        ):
             notebook.unanswered.append(cell.grade_id)
 
 

@@ -1,6 +1,7 @@
 """A cell's top-level statements, with the names that each defines and uses."""
 
 import ast
+import posixpath
 import re
 import symtable
 import textwrap
@@ -8,13 +9,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from grader.notebooks.parsing import outside_functions, parse
 
 ANY_NAME = "*"  # what `from module import *` defines
 TIMING = re.compile(r"^([ \t]*)%time +", re.M)
 RUN_FILE = re.compile(r"^%run +(\w+)\.py *$", re.M)
+WRITE_FILE = re.compile(r"\s*(%%(?:writefile|file) +(\S.*)\n((?s:.*)))")
 IPYTHON_LINE = re.compile(r"^([ \t]*)(?:(?:\w+ *= *)?[%!?][\w%!?].*|[\w.]+\?+[ \t]*$)", re.M)
 IMPORTS = (ast.Import, ast.ImportFrom)
 DECLARATIONS = (*IMPORTS, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -30,6 +32,7 @@ class Statement:
     defines: frozenset[str]
     changes: frozenset[str]  # as in `table[0] = 1`, `table.append(1)` or `table += [1]`
     uses: frozenset[str]
+    module: str = ""  # of a `%%writefile` cell: the name under which its file is imported
 
     @property
     def is_declaration(self) -> bool:
@@ -44,13 +47,17 @@ class Statement:
     def is_import(self) -> bool:
         return isinstance(self.node, IMPORTS)
 
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text))
+
 
 @lru_cache(maxsize=2048)
 def statements(source: str) -> tuple[Statement, ...]:
-    """Those that are Python. IPython's own lines are read as `pass`."""
+    """A `%%writefile` cell is one statement. IPython's other lines are read as `pass`."""
     python = source.replace("\r\n", "\n")
-    if python.lstrip().startswith("%%writefile"):
-        return ()
+    if writing := WRITE_FILE.match(python):
+        return (_file_statement(*writing.groups()),)
     nodes, errors = parse(python)
     if errors:
         python = RUN_FILE.sub(r"from \1 import *", TIMING.sub(r"\1", textwrap.dedent(python)))
@@ -105,6 +112,17 @@ def _statement(node: ast.stmt, lines: list[str]) -> Statement:
         changes=frozenset(changes),
         uses=frozenset(changes | set(_globals_read(table, at_once=False))),
     )
+
+
+def _file_statement(text: str, arguments: str, content: str) -> Statement:
+    """It defines the file's path, spelled `./mine.py` so that it is no variable's name."""
+    words = [word for word in arguments.split() if word not in ("-a", "--append")]
+    path = posixpath.normpath(" ".join(words).strip("'\""))
+    defines = frozenset({f"./{path}"})
+    changes = defines if words != arguments.split() else frozenset()
+    meaning = repr((path, bool(changes), content.strip()))
+    module = re.split("[./]", path)[0] or path
+    return Statement(ast.Pass(), text, 1, meaning, defines, changes, frozenset(), module)
 
 
 def _globals_read(table: symtable.SymbolTable, at_once: bool) -> Iterator[str]:

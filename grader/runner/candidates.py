@@ -1,69 +1,63 @@
 """The answers that a notebook holds for a test, each with just the statements that it needs.
 
 Students run cells in any order, so a name may have meant any of its definitions. A candidate picks
-one for each name that the test reaches, whether that is the answer's, a helper's or `nn`.
+one for each name that the test reaches, whether that is the answer's, a helper's, a file's or
+`nn`.
 """
 
 import builtins
 import heapq
-from collections import defaultdict
+from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import count
-from typing import NamedTuple
 
-from grader.notebooks import Cell, Lesson
-from grader.notebooks.statements import ANY_NAME, Statement, checked_answers, statements, used_names
+from grader.notebooks import Cell
+from grader.notebooks.cells import MAX_CODE
+from grader.notebooks.definitions import Definition, Definitions, Placed, placed_statements
+from grader.notebooks.files import with_lesson_files
+from grader.notebooks.statements import ANY_NAME, checked_answers, statements
+from grader.runner.job import Job
 
 MAX_STEPS = 5_000  # of the search, for one test
 MAX_DEFINITIONS = 64  # of one name
-MAX_CHANGES = 16  # to one definition
 
-
-class Placed(NamedTuple):
-    cell: int
-    order: int  # within the cell
-    statement: Statement
-
-
-# The statement that binds a name, then some that change it. Empty for a built-in.
-Definition = tuple[Placed, ...]
 Candidate = tuple[Placed, ...]  # in the notebook's order
 Choices = Callable[[str, Placed | None], list[Definition]]
 
 
 class Candidates:
-    def __init__(self, lesson: Lesson, cells: Sequence[Cell], submitted: Sequence[Cell]) -> None:
-        self.lesson, self.cells = lesson, cells
+    def __init__(self, job: Job, cells: Sequence[Cell]) -> None:
+        self.lesson, self.cells = job.lesson, cells
         self.from_the_top = cache(self._from_the_top)
         self.passed: set[Placed] = set()  # what is known to work is tried first
+        lessons_files = {f"./{file}" for file in job.lesson.files}
         self.placed = [
-            Placed(at, order, statement)
-            for at, cell in enumerate(cells)
-            if cell.kind == "code"
-            for order, statement in enumerate(statements(cell.source))
+            each
+            for each in (*_modules_handed_in(job), *placed_statements(cells))
+            if lessons_files.isdisjoint(each.statement.defines)
         ]
-        self.definitions = _definitions([*self.placed, *_renamings(cells, submitted)])
+        self.definitions = Definitions([*self.placed, *_renamings(cells, job.cells)])
 
     def for_test(self, test: int) -> Iterator[Candidate]:
         """Each that holds some of the student's code, the likeliest first."""
 
         @cache
         def choices(name: str, user: Placed | None) -> list[Definition]:
-            if user is None and name not in self.lesson.answer_names:
+            if (user is None or not name.isidentifier()) and name not in self.lesson.answer_names:
                 given = [each for each in self._ran_above(name, test) if self._is_given(each[0])]
                 if given:  # a test's own data is not the student's to choose
                     return given[-1:]
-            found = self.definitions.get(name, [])
+            found = self.definitions.of[name]
             if hasattr(builtins, name):
                 found = [(), *found]
             if not found or name in self.lesson.answer_names:
-                found = [*found, *self.definitions.get(ANY_NAME, [])] or [()]
+                found = [*found, *self.definitions.of[ANY_NAME]] or [()]
             place = (user.cell, user.order) if user else (test, 0)
             return sorted(found, key=lambda each: self._doubt(each, name, place))[:MAX_DEFINITIONS]
 
         seen = set()
-        for candidate in _search(self.cells[test], choices):
+        for candidate in self._search(test, choices):
             meaning = tuple(each.statement.meaning for each in candidate)
             if meaning not in seen and not all(map(self._is_given, candidate)):
                 seen.add(meaning)
@@ -71,8 +65,29 @@ class Candidates:
 
     def _from_the_top(self, test: int) -> Candidate:
         """The one that the test meets when the notebook is run from the top."""
-        found = _search(self.cells[test], lambda name, _: self._ran_above(name, test)[-1:] or [()])
+        found = self._search(test, lambda name, _: self._ran_above(name, test)[-1:] or [()])
         return next(found, ())
+
+    def _search(self, test: int, choices: Choices) -> Iterator[Candidate]:
+        """Every way to define what it reaches: each answer with its likeliest helpers first."""
+        needed_by = self.definitions.needed_by
+        names = {name for each in statements(self.cells[test].source) for name in needed_by(each)}
+        newest_first = count(0, -1)
+        queue: list = [(0, 0, 0, {}, [(name, None) for name in sorted(names)])]
+        for _ in range(MAX_STEPS):
+            if not queue:
+                return
+            helper_rank, answer_rank, _, chosen, wanted = heapq.heappop(queue)
+            wanted = [(name, user) for name, user in wanted if name not in chosen]
+            if not wanted:
+                yield tuple(sorted({each for found in chosen.values() for each in found}))
+                continue
+            (name, user), *rest = wanted
+            for rank, found in enumerate(choices(name, user)):
+                ranks = helper_rank + (rank if user else 0), answer_rank + (0 if user else rank)
+                more = [(used, each) for each in found for used in needed_by(each.statement)]
+                state = (chosen | {name: found}, rest + more)
+                heapq.heappush(queue, (*ranks, next(newest_first), *state))
 
     def could_differ_alone(self, candidate: Candidate, test: int) -> bool:
         """Whether other code above the test may have disturbed it."""
@@ -87,7 +102,7 @@ class Candidates:
     def _ran_above(self, name: str, test: int) -> list[Definition]:
         return [
             definition
-            for definition in self.definitions.get(name, [])
+            for definition in self.definitions.of[name]
             if all(each.cell < test and not self.cells[each.cell].is_skipped for each in definition)
         ]
 
@@ -111,19 +126,14 @@ class Candidates:
         )
 
 
-def _definitions(placed: Sequence[Placed]) -> dict[str, list[Definition]]:
-    found: dict[str, list[Definition]] = defaultdict(list)
-    for each in placed:
-        statement = each.statement
-        for name in statement.defines | statement.changes:
-            latest = found[name][-1] if name in found else ()
-            if name in statement.defines and not (latest and name in statement.changes):
-                found[name].append((each,))
-            elif 0 < len(latest) <= MAX_CHANGES and (
-                name in statement.defines or not latest[-1].statement.is_import
-            ):
-                found[name].append((*latest, each))
-    return dict(found)
+def _modules_handed_in(job: Job) -> Iterator[Placed]:
+    """Each stands for a `%%writefile` above the first cell."""
+    before_the_start = count(-1, -1)
+    for file, content in with_lesson_files(job.files, job.lesson.files).items():
+        if file.endswith(".py") and len(content) < MAX_CODE:
+            code = b64decode(content).decode(errors="replace")
+            for statement in statements(f"%%writefile '{file}'\n{code}\n"):
+                yield Placed(0, next(before_the_start), statement)
 
 
 def _renamings(cells: Sequence[Cell], submitted: Sequence[Cell]) -> Iterator[Placed]:
@@ -132,28 +142,8 @@ def _renamings(cells: Sequence[Cell], submitted: Sequence[Cell]) -> Iterator[Pla
     usual = {exercise: name for source in tests for exercise, name in checked_answers(source)}
     checking = (cell.source for cell in submitted if cell.kind == "code" and "check" in cell.source)
     theirs = [pair for source in checking for pair in checked_answers(source)]
-    for index, (exercise, answer) in enumerate(dict.fromkeys(theirs)):
+    after_the_end = count(len(statements(cells[-1].source)))
+    for exercise, answer in dict.fromkeys(theirs):
         if usual.get(exercise, answer) != answer and usual[exercise].isidentifier():
             for statement in statements(f"{usual[exercise]} = {answer}"):
-                yield Placed(len(cells) - 1, MAX_STEPS + index, statement)
-
-
-def _search(test: Cell, choices: Choices) -> Iterator[Candidate]:
-    """Every way to define what the test reaches: each answer with its likeliest helpers first."""
-    wanted: list[tuple[str, Placed | None]] = [(n, None) for n in sorted(used_names(test.source))]
-    newest_first = count(0, -1)
-    queue: list = [(0, 0, 0, {}, wanted)]
-    for _ in range(MAX_STEPS):
-        if not queue:
-            return
-        helper_rank, answer_rank, _, chosen, wanted = heapq.heappop(queue)
-        wanted = [(name, user) for name, user in wanted if name not in chosen]
-        if not wanted:
-            yield tuple(sorted({each for definition in chosen.values() for each in definition}))
-            continue
-        (name, user), *rest = wanted
-        for rank, definition in enumerate(choices(name, user)):
-            ranks = (helper_rank + rank, answer_rank) if user else (helper_rank, answer_rank + rank)
-            more = [(used, each) for each in definition for used in sorted(each.statement.uses)]
-            state = (chosen | {name: definition}, rest + more)
-            heapq.heappush(queue, (*ranks, next(newest_first), *state))
+                yield Placed(len(cells) - 1, next(after_the_end), statement)

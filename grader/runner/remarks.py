@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from grader.notebooks import Cell
-from grader.runner.candidates import Placed
+from grader.notebooks.definitions import Placed
 from grader.runner.run import NotebookRun
 
 PASS = re.compile(r"(\S+): (?:the check passes|(\d+) of \2 checks pass)")
@@ -54,6 +54,8 @@ def _has_rivals(ran: NotebookRun, test: int) -> bool:
 
 
 def _describe(placed: Placed, test: int, ran: NotebookRun) -> str:
+    if placed.order < 0:
+        return f"{min(placed.statement.defines).removeprefix('./')} as it was handed in"
     first_line, cell = placed.statement.text.partition("\n")[0], ran.cells[placed.cell]
     side = "above" if placed.cell < test else "below"
     place = _name(cell) if cell.is_answer else f"{abs(placed.cell - test)} {side} it"

@@ -43,7 +43,7 @@ class NotebookRun:
 
     @cached_property
     def candidates(self) -> Candidates:
-        return Candidates(self.job.lesson, self.cells, self.job.cells)
+        return Candidates(self.job, self.cells)
 
     def run(self) -> None:
         for at, cell in enumerate(self.cells):
@@ -51,8 +51,8 @@ class NotebookRun:
                 self.best[at] = self._test(at, self._run_of_answer(cell))
             elif cell.kind == "code" and not cell.is_skipped:
                 self.runs[at] = self.session.run(cell.source)
-        short = [test for test, attempt in self.best.items() if attempt.mark.share < 1]
-        for test in (test for test in self.best if short and test <= short[-1]):
+        last_short = max((at for at, best in self.best.items() if best.mark.share < 1), default=-1)
+        for test in (test for test in self.best if test <= last_short):
             self._try_candidates(test)
             if self.best[test].mark.share == 1:
                 passed = self.best[test].candidate or self.candidates.from_the_top(test)
@@ -81,8 +81,9 @@ class NotebookRun:
 
     def _run_alone(self, candidate: Candidate) -> Run:
         """The first of its statements that fails, if any does."""
-        self.session.clear()
-        waiting = {placed.statement: Run() for placed in candidate}
+        self.session.clear(list(self.candidates.definitions.files))
+        files_first = sorted(candidate, key=lambda placed: not placed.statement.module)
+        waiting = {placed.statement: Run() for placed in files_first}
         for _ in range(MAX_PASSES):  # a base class or a decorator may stand below its use
             runs = {statement: self.session.run(statement.source) for statement in waiting}
             waiting = {statement: run for statement, run in runs.items() if run.failed}

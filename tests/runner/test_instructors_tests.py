@@ -11,6 +11,8 @@ from tests.runner.sample import CONFINED, RIGHT, blank, layer, lesson_of, scores
 WRONG = solved().write("square-answer", layer("Square", "return x * 3"))
 STUB = blank()["half-answer"]["source"]
 FLOORED, CONSTANT = "def half(x): return x // 2", "def half(x): return 2"
+FLOOR, DIVIDE = "def over(a, b): return a // b", "def over(a, b): return a / b"
+BY_HELPER, IMPORT = "def half(x): return over(x, 2)", "from mine import half"
 FOUR, SEVEN = "assert half(4) == 2", "assert half(7) == 3.5"
 
 
@@ -84,6 +86,48 @@ CASES = {
         solved().write("square-answer", "pass"),
         1,
     ),
+    "a helper fixed below the test": (
+        "half",
+        SEVEN,
+        "",
+        halves(FLOOR, BY_HELPER).below("half", DIVIDE),
+        0,
+    ),
+    "a helper that the visible line rules out": (
+        "half",
+        f"assert half(1) == 0.5\n{SEVEN}",
+        "assert half(1) == 0.5",
+        halves(FLOOR, BY_HELPER).below("half", DIVIDE),
+        8,
+    ),
+    "a helper that crashes, fixed below the test": (
+        "half",
+        SEVEN,
+        "",
+        halves("def over(a, b): return a / c", BY_HELPER).below("half", DIVIDE),
+        8,
+    ),
+    "guesses in a module": (
+        "half",
+        SEVEN,
+        "",
+        halves(*(f"%%writefile mine.py\n{code}" for code in (RIGHT["half"], FLOORED)), IMPORT),
+        0,
+    ),
+    "guesses in a loop": (
+        "half",
+        "assert Square.half(7) == 3.5",
+        "",
+        halves(*(f"for c in [Square]: c.half = lambda x: x {by} 2" for by in ("/", "//"))),
+        0,
+    ),
+    "its file is not the student's": (
+        "half",
+        "import exercises\nassert half(7) == getattr(exercises, 'RIGHT', 3.5)",
+        None,
+        halves(FLOORED).below("half", "%%writefile exercises.py\nRIGHT = 3"),
+        0,
+    ),
     "one wrong answer": ("half", SEVEN, "", halves(FLOORED), 0),
 }
 
@@ -110,6 +154,9 @@ def test_the_score(results, case):
 def test_a_person_is_told_of_answers_that_hidden_lines_were_not_tried_on(results):
     assert {case for case, result in results.items() if result.flags} == {
         "a right guess among wrong ones",
+        "a helper fixed below the test",
+        "guesses in a module",
+        "guesses in a loop",
         "guesses that the visible line cannot tell apart",
     }
 

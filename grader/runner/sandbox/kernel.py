@@ -53,6 +53,7 @@ class Kernel:
         sys.breakpointhook = lambda *_, **__: None
         self.recursion_limit = sys.getrecursionlimit()
         self.folder = Path()
+        self.libraries = set(sys.modules)
         self.cells_run = 0
         self.secret: int | None = None  # set only while a test runs
         self.checks: list[dict[str, Any]] = []
@@ -92,7 +93,9 @@ class Kernel:
         self.folder = folder
         os.chdir(folder)
         sys.path.append(str(folder))
+        sys.dont_write_bytecode = True  # it hides a rewrite of the same size in the same second
         declare_from_scratch(folder)
+        self.libraries = set(sys.modules)
         random.seed(0)
         np.random.seed(0)
         leanlib.manual_seed(0)
@@ -107,18 +110,21 @@ class Kernel:
         return verdict
 
     def run(
-        self, source: str, clear: bool = False, real_check: bool = False, secret: int | None = None
+        self,
+        source: str,
+        clear: list[str] | None = None,
+        real_check: bool = False,
+        secret: int | None = None,
     ) -> dict[str, Any]:
         """Run one cell. `real_check` undoes whatever the notebook has done to that name."""
         self.secret, self.checks = secret, []
         self.cells_run += 1
         name = f"<cell {self.cells_run}>"
-        if clear:
-            self.shell.user_ns.clear()
-            self.shell.user_ns.update(self.first_names)
+        if clear is not None:
+            self._clear(set(clear) - self.libraries)
         if real_check:
             self.shell.user_ns["check"] = self.check
-        if clear or secret is not None:
+        if clear is not None or secret is not None:
             self.originals.restore()  # `np.random.seed = 0` must not fail a check
             os.chdir(self.folder)
         sys.stdin = io.StringIO("\n" * 100)  # `input()` is answered with Enter
@@ -137,6 +143,13 @@ class Kernel:
             "error": None if error is None else _describe(error),
             "checks": self.checks,
         }
+
+    def _clear(self, modules: set[str]) -> None:
+        self.shell.user_ns.clear()
+        self.shell.user_ns.update(self.first_names)
+        for name in list(sys.modules) if modules else ():
+            if name.partition(".")[0] in modules:
+                del sys.modules[name]
 
     def _undo_settings(self) -> None:
         """What one cell changed must not fail the next."""

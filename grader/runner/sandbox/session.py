@@ -87,10 +87,10 @@ class Session:
             {"source": source, "real_check": real_check, "secret": self.job.secret}
         )
 
-    def clear(self) -> None:
-        """Forget every name. Files that the notebook wrote and modules that it imported stay."""
+    def clear(self, modules: list[str]) -> None:
+        """Forget every name, and that these modules were imported. Files stay."""
         self.history = [*takewhile(lambda request: "clear" not in request, self.history)]
-        self._request({"source": "", "clear": True})
+        self._request({"source": "", "clear": modules})
 
     def require_sound_machine(self, report: str) -> None:
         """Call it before points are taken off for what `report` describes."""

@@ -1,6 +1,7 @@
 """IPython's syntax and namespace, without the parts that reach outside or wait for a person."""
 
 import ast
+import importlib
 import linecache
 import re
 from typing import Any
@@ -12,7 +13,7 @@ from grader.notebooks.parsing import parse
 
 # The others install, plot, debug, change folder or repeat a statement for seconds on end.
 LINE_MAGICS = {"time", "run", "env"}
-CELL_MAGICS = {"writefile"}
+CELL_MAGICS = {"writefile", "file"}
 WRAPPER = re.compile(r"\A\s*%%(time|capture)\b.*")  # what is under it runs as an ordinary cell
 
 
@@ -53,10 +54,11 @@ class QuietShell(InteractiveShell):
             return super().run_line_magic(magic_name, line, _stack_depth + 1)
         return None
 
-    def run_cell_magic(self, magic_name: str, line: str, cell: str) -> Any:
+    def run_cell_magic(self, magic_name: str, line: str, cell: str) -> None:
         if magic_name in CELL_MAGICS:
-            return super().run_cell_magic(magic_name, line, cell)
-        return None
+            super().run_cell_magic(magic_name, line, cell)
+            importlib.invalidate_caches()  # or a folder listed a moment ago hides the new file
+            linecache.checkcache()
 
     def system(self, command: str) -> None:  # type: ignore[override]
         print(f"Not run when grading: !{command}")

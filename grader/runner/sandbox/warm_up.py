@@ -35,6 +35,6 @@ def warm_kernel() -> Kernel:
     streams = sys.stdin, sys.stdout, sys.stderr  # each cell replaces them
     for right_or_wrong in ("x", "x", "x.exp()", "x.detach()", "x[0, 0, 0]"):
         kernel.run(ANSWER.format(right_or_wrong), real_check=True, secret=0)
-    kernel.run("", clear=True)
+    kernel.run("", clear=[])
     sys.stdin, sys.stdout, sys.stderr = streams
     return kernel
