@@ -90,9 +90,9 @@ def _parse(content: bytes) -> tuple[Cell, ...]:
         raise LayersError("is empty")
     try:
         notebook = json.loads(content)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError):
         if b'"cells"' in content[:10_000]:
-            raise LayersError(f"is cut short or damaged ({error})") from None
+            raise LayersError("is cut short or damaged, so it cannot be opened") from None
         raise LayersError("is not a notebook") from None
     cells = _part(notebook, "cells", list)
     if not cells:

@@ -27,7 +27,7 @@ def test_a_byte_order_mark_makes_no_difference(encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (solved().encode()[:900], "cut short"),
+        (solved().encode()[:900], "cut short or damaged, so it cannot be opened.$"),
         (b" \n", "is empty"),
         (b"%PDF-1.7 \xe2\xe3", "not a notebook"),
         (b"[1, 2]", "not a notebook"),
