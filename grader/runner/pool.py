@@ -33,7 +33,7 @@ class Worker:
         usual = "landlock" if sys.platform == "linux" else "wasm"
         self.mode = (sandbox or usual) if confined else "unconfined"
         if self.mode == "landlock" and sys.platform != "linux":
-            raise CannotConfine.because(NO_LANDLOCK.format(f"this is {sys.platform}"))
+            raise CannotConfine(NO_LANDLOCK.format(f"this is {sys.platform}"))
         self.hidden = [str(path.resolve()) for path in hidden]
         self.process = self._start()
 

@@ -17,6 +17,5 @@ def score_notebooks(jobs: list[Job], place: Path) -> list[tuple[Job, Result]]:
     except CannotConfine as error:
         if own:
             return list(score_all(jobs, confined=False))
-        raise LayersError(
-            f"{place} is work that was handed in. {error}".replace("pass --", "use layers grade --")
-        ) from None
+        reason = error.with_remedy("use layers grade --unconfined")
+        raise LayersError(f"{place} is work that was handed in. {reason}") from None

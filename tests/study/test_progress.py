@@ -144,7 +144,8 @@ def test_without_confinement_only_ones_own_work_runs(handed_in, course, layers, 
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
     for name, value in offline.items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(LayersError, match="(?s)handed in.*could not be fetched.*--unconfined"):
+    told = "(?s)handed in.*could not be fetched.*connect to, use layers grade --unconfined.$"
+    with pytest.raises(LayersError, match=told):
         layers("check", handed_in)
     assert not (course / "ran").exists()
     shutil.rmtree(course / "cache")

@@ -33,6 +33,9 @@ from grader.classroom.nbgrader_bridge.gradebook import open_gradebook
 from grader.classroom.reports.feedback import write_feedback
 from grader.course import lesson_names
 from grader.errors import LayersError
+from grader.runner.sandbox.launch import CannotConfine
+
+UNCONFINED = "set c.Grading.unconfined = True in nbgrader_config.py"
 
 
 @contextmanager
@@ -44,9 +47,7 @@ def reported_to(
         with redirect_stdout(_LogWriter(command.log)):
             yield
     except (LayersError, OSError) as error:
-        message = str(error).replace(
-            "pass --unconfined", "set c.Grading.unconfined = True in nbgrader_config.py"
-        )
+        message = error.with_remedy(UNCONFINED) if isinstance(error, CannotConfine) else str(error)
         refusal = failure(message)
         if isinstance(command.parent, NbGraderAPI):
             message = _for_dialog(message, command.parent.coursedir.root)

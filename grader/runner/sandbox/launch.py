@@ -35,9 +35,10 @@ SETTINGS = {
     "MPLBACKEND": "agg",
     "NBGRADER_EXECUTION": "autograde",
 }
-NOT_AVAILABLE = (
-    "Submissions cannot be confined on this machine. {} To run the students' code anyway, with "
-    "access to everything that you can read, change or connect to, pass --unconfined."
+NOT_AVAILABLE = "Submissions cannot be confined on this machine. "
+ANYWAY = (
+    " To run the students' code anyway, with access to everything that you can read, change or "
+    "connect to, "
 )
 NO_LANDLOCK = (
     "The `landlock` sandbox needs Linux 5.13 or later with Landlock switched on, and libseccomp "
@@ -47,15 +48,20 @@ PR_SET_PDEATHSIG = 1
 
 
 class CannotConfine(LayersError):
-    @classmethod
-    def because(cls, cause: object) -> "CannotConfine":
-        return cls(NOT_AVAILABLE.format(cause))
+    """Made from its cause alone, since each command has its own way to run with no sandbox."""
+
+    def with_remedy(self, remedy: str) -> str:
+        return f"{NOT_AVAILABLE}{self.args[0]}{ANYWAY}{remedy}."
+
+    def __str__(self) -> str:
+        return self.with_remedy("pass --unconfined")
 
 
 def refusal(message: str) -> LayersError:
     """The error that a message from another process stands for."""
-    unavailable = message.startswith(NOT_AVAILABLE.partition("{}")[0])
-    return CannotConfine(message) if unavailable else LayersError(message)
+    if message.startswith(NOT_AVAILABLE):
+        return CannotConfine(message.removeprefix(NOT_AVAILABLE).partition(ANYWAY)[0])
+    return LayersError(message)
 
 
 @dataclass(frozen=True)
@@ -218,7 +224,7 @@ def _confiner(scratch: Path, hidden: list[Path]) -> Callable[[int], None]:
         try:
             rules().apply(megabytes)
         except Exception as error:
-            raise CannotConfine.because(NO_LANDLOCK.format(repr(error))) from error
+            raise CannotConfine(NO_LANDLOCK.format(repr(error))) from error
 
     with suppress(Exception):
         rules()  # made once, here. A failure repeats in the kernel, which can report it.

@@ -1,5 +1,6 @@
 """Formgrader's buttons, through the API that they call."""
 
+import os
 import sys
 
 import pytest
@@ -10,7 +11,7 @@ from grader.classroom.config import load_config
 from grader.classroom.reports.feedback import page_of, write_feedback
 from tests.classroom.classes import edit_source, grade_all, hand_in, recorded
 from tests.classroom.sample import mark_by_hand
-from tests.runner.sample import CONFINED, FULL, HIDDEN_TEST, LESSON, solved
+from tests.runner.sample import CONFINED, FULL, HIDDEN_TEST, LESSON, linux_only, solved
 from tests.study.sample import contents
 
 with_exchange = pytest.mark.skipif(sys.platform == "win32", reason="nbgrader has none on Windows")
@@ -49,6 +50,19 @@ def test_a_failed_generate_changes_nothing(course, file, old, new, cause):
     reply = formgrader(course).generate_assignment(LESSON)
     assert not reply["success"] and cause in said(reply) and not reply["error"]
     assert contents(course / "lessons") == before
+
+
+@linux_only
+def test_without_confinement_autograde_names_the_setting(course, tmp_path, monkeypatch):
+    build(course)
+    hand_in(course, "ann", solved())
+    (tmp_path / "pyseccomp.py").write_text("raise RuntimeError('Unable to find libseccomp')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    api = formgrader(course)
+    api.config.Grading.sandbox = "landlock"
+    log = said(api.autograde(LESSON, "ann"))
+    assert "libseccomp" in log and "connect to, set c.Grading.unconfined = True" in log
+    assert "--unconfined" not in log
 
 
 @with_exchange

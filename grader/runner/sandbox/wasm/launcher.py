@@ -33,6 +33,6 @@ class WasmLauncher(Spawner):
             try:
                 self.image = image()
             except (LayersError, OSError) as error:
-                raise CannotConfine.because(error) from error
+                raise CannotConfine(str(error)) from error
         folders = [runtime.pyodide(), self.image, self.scratch]
         return start_deno([self.image / "main.mjs", "serve", *folders], self.scratch, folders)
