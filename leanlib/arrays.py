@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -21,21 +22,22 @@ def as_rows(x: ndarray) -> ndarray:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-@functools.lru_cache(maxsize=32)
-def _ones(length: int, dtype: np.dtype) -> ndarray:
-    return np.ones(length, dtype)
+@functools.lru_cache(maxsize=64)
+def filled(shape: Any, value: float, dtype: np.dtype) -> ndarray:
+    """A constant, kept for next time. Even for one number, numpy is quicker with an array."""
+    return np.full(shape, value, dtype)
 
 
 def column_sums(x: ndarray) -> ndarray:
     """The sum over every axis but the last. A product with ones is several times quicker."""
     rows = as_rows(x)
-    return _ones(len(rows), x.dtype).dot(rows)
+    return filled(len(rows), 1, x.dtype).dot(rows)
 
 
 def sum_over(x: ndarray, axes: tuple[int, ...]) -> ndarray:
     """`x.sum(axes, keepdims=True)`, as a product with ones where the axis is the last."""
     if axes in ((-1,), (x.ndim - 1,)):
-        return as_rows(x).dot(_ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
+        return as_rows(x).dot(filled(x.shape[-1], 1, x.dtype)).reshape(*x.shape[:-1], 1)
     return x.sum(axes, keepdims=True)
 
 

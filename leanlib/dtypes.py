@@ -12,17 +12,15 @@ FLOAT32 = np.dtype(np.float32)
 
 def to_array(value: Any, dtype: Any = None) -> np.ndarray:
     """A new array of numbers. Python floats become float32; an array keeps its dtype."""
-    if isinstance(value, Node):
-        value = value._data
-    array = _real(value, dtype)
-    from_python = not isinstance(value, np.ndarray | np.generic)
+    array = as_real(value, dtype)
+    from_python = not isinstance(value, Node | np.ndarray | np.generic)
     if dtype is None and from_python and array.dtype.kind == "f":
         return array.astype(np.float32)
     return array
 
 
-def _real(value: Any, dtype: Any = None) -> np.ndarray:
-    array = np.array(value, dtype)
+def as_real(value: Any, dtype: Any = None) -> np.ndarray:
+    array = np.array(value._data if isinstance(value, Node) else value, dtype)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"A Tensor holds real numbers or booleans, but received {value!r:.80}.")
     return array
@@ -31,8 +29,8 @@ def _real(value: Any, dtype: Any = None) -> np.ndarray:
 def to_fit(value: Any, dtype: np.dtype) -> np.ndarray:
     """`value` as an array to store in a tensor of `dtype`. An integer tensor truncates nothing."""
     if dtype.kind == "f":
-        return to_array(value, dtype)
-    given = _real(value._data if isinstance(value, Node) else value)
+        return as_real(value, dtype)
+    given = as_real(value)
     with np.errstate(invalid="ignore"):
         array = given.astype(dtype)
     if (lost := given[array != given]).size:
@@ -49,7 +47,7 @@ def as_tensors(values: Sequence[Any]) -> list[Node]:
     tensors = []
     for value in values:
         if not isinstance(value, Node):
-            array = _real(value)
+            array = as_real(value)
             is_int = isinstance(value, int) and not isinstance(value, bool)
             if among_tensors and (array.dtype.kind == "f" or is_int):
                 array = array.astype(among_tensors, copy=False)

@@ -30,16 +30,20 @@ def op(function: Callable[..., Result]) -> Callable[..., Any]:
             if not isinstance(value, Node):
                 return _apply_to_others(apply, inputs, options)
             arrays.append(value._data)
-            if value._requires_grad:
-                tracked = value._in_use = True
-        array, rule = errors.call_op(function, name, arrays, options)
-        if arrays and array.dtype != arrays[0].dtype and "dtype" not in options:
+            tracked = tracked or value._requires_grad
+        try:
+            returned = function(*arrays, **errors.checked(options) if options else options)
+            if type(returned) is not tuple or len(returned) != 2 or hasattr(returned[1], "shape"):
+                raise TypeError(errors.NOT_A_PAIR)
+        except (*errors.SLIPS, AttributeError) as error:
+            errors.name_the_op(error, name, arrays)
+            raise
+        array, rule = np.asarray(returned[0]), returned[1]
+        if arrays and array.dtype is not arrays[0].dtype and "dtype" not in options:
             array = dtypes.not_widened(array, inputs)
-        result = wrap(array)
         if tracked and rule is not None and array.dtype.kind == "f" and recording.get():
-            result.op, result.parents, result._backward = name, inputs, rule
-            result._requires_grad = True
-        return result
+            return wrap(array, name, inputs, rule)
+        return wrap(array)
 
     apply.is_op = True  # type: ignore[attr-defined]
     return apply
@@ -64,35 +68,34 @@ def backward(output: Node, gradient: np.ndarray) -> None:
         gradient = gradients.pop(tensor)
         if tensor.grad is not None:  # retain_grad() was called
             kept[tensor] = gradient
-        for parent, share in zip(tensor.parents, _shares(tensor, gradient)):
-            if share is None or not parent._requires_grad:
-                continue
-            share = np.asarray(share, parent._data.dtype)
-            if share.shape != parent._data.shape:
-                share = unbroadcast(share, parent._data.shape, tensor.op)
-            if parent in gradients:
-                share = np.asarray(gradients[parent] + share)
-            elif parent.parents:
-                heappush(waiting, (-parent._made_at, parent))
-            gradients[parent] = share
+        if changes.latest > tensor._made_at:
+            errors.check_unchanged(tensor)
+        try:
+            for parent, share in zip(tensor.parents, _shares(tensor, gradient)):
+                if callable(share) and parent._requires_grad:
+                    share = share(gradient)
+                if share is None or not parent._requires_grad:
+                    continue
+                share = np.asarray(share, parent._data.dtype)
+                if share.shape != parent._data.shape:
+                    share = unbroadcast(share, parent._data.shape, tensor.op)
+                if parent in gradients:
+                    share = np.asarray(gradients[parent] + share)
+                elif parent.parents:
+                    heappush(waiting, (-parent._made_at, parent))
+                gradients[parent] = share
+        except errors.SLIPS as error:
+            errors.name_the_rule(error, tensor)
+            raise
     _store(gradients | kept)  # only leaves are left in `gradients`
 
 
 def _shares(tensor: Node, gradient: np.ndarray) -> Any:
-    """Each parent's share of this tensor's gradient."""
-    if changes.latest > tensor._made_at:
-        errors.check_unchanged(tensor)
-    parents, rule = tensor.parents, tensor._backward
-    try:
-        if type(rule) is tuple:
-            shares = [r(gradient) if p._requires_grad else None for p, r in zip(parents, rule)]
-        else:
-            shares = rule(gradient)
-    except errors.SLIPS as error:
-        errors.name_the_rule(error, tensor)
-        raise
+    """Each parent's share of this tensor's gradient, or a function that works it out."""
+    rule = tensor._backward
+    shares = rule[: len(tensor.parents)] if type(rule) is tuple else rule(gradient)
     shares = shares if isinstance(shares, (tuple, list)) else (shares,)
-    if len(shares) != len(parents):
+    if len(shares) != len(tensor.parents):
         raise errors.wrong_number_of_shares(tensor, len(shares))
     return shares
 

@@ -1,14 +1,17 @@
 """The engine's checks and the wording of its errors, kept apart so that the engine stays short."""
 
-from collections.abc import Callable
+import gc
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from leanlib.graph import Node, changes, is_tracked
+from leanlib.nested import leaves
 
 # What numpy raises when shapes, types or indices do not fit.
 SLIPS = (ValueError, TypeError, IndexError)
+NOT_A_PAIR = "An op must return a pair: its value, and its backward function."
 
 
 def add_context(error: Exception, line: str) -> None:
@@ -19,26 +22,20 @@ def add_context(error: Exception, line: str) -> None:
         error.add_note(line)
 
 
-def call_op(
-    function: Callable[..., Any], name: str, arrays: list[np.ndarray], options: dict[str, Any]
-) -> tuple[np.ndarray, Any]:
-    """`function(*arrays, **options)`. If it fails, the error names the op and its inputs."""
-    try:
-        for key in options:
-            if is_tracked(options[key]):
-                raise TypeError(f"Only positional inputs get a gradient: pass {key} by position.")
-        returned = function(*arrays, **options)
-        if type(returned) is not tuple or len(returned) != 2 or hasattr(returned[1], "shape"):
-            raise TypeError("An op must return a pair: its value, and its backward function.")
-        return np.asarray(returned[0]), returned[1]
-    except (*SLIPS, AttributeError) as error:
-        line = f"in the op {name}, which received shapes {', '.join(str(a.shape) for a in arrays)}"
-        if isinstance(error, AttributeError):
-            line += ". Inside an op the inputs are numpy arrays, not tensors."
-        elif "positional argument" in str(error):
-            line += ". Pass options by keyword."
-        add_context(error, line)
-        raise
+def checked(options: dict[str, Any]) -> dict[str, Any]:
+    for key, value in options.items():
+        if is_tracked(value):
+            raise TypeError(f"Only positional inputs get a gradient: pass {key} by position.")
+    return options
+
+
+def name_the_op(error: Exception, name: str, arrays: list[Any]) -> None:
+    line = f"in the op {name}, which received shapes {', '.join(str(a.shape) for a in arrays)}"
+    if isinstance(error, AttributeError):
+        line += ". Inside an op the inputs are numpy arrays, not tensors."
+    elif "positional argument" in str(error):
+        line += ". Pass options by keyword."
+    add_context(error, line)
 
 
 def name_the_rule(error: Exception, tensor: Node) -> None:
@@ -55,11 +52,25 @@ def wrong_number_of_shares(tensor: Node, count: int) -> ValueError:
 
 def check_unchanged(tensor: Node) -> None:
     for value in (tensor, *tensor.parents):
-        if changes.last(value) > tensor._made_at:
+        is_written = changes.last_write(value) > tensor._made_at
+        if value._changed_at > tensor._made_at or (is_written and _reads(tensor._backward, value)):
             raise RuntimeError(
                 f"A tensor of shape {value.shape} that {tensor.op} used has been changed since, so "
                 "its gradient would be wrong. Call backward() first, or run the forward pass again."
             )
+
+
+def _reads(rule: Any, value: Node) -> bool:
+    """Whether a gradient rule may have kept this tensor's numbers. That of `+` keeps none."""
+    found = list(leaves(rule))
+    for part in found:
+        if isinstance(part, FunctionType):
+            cells = gc.get_referents(*part.__closure__ or ())
+            kept = leaves([cells, part.__defaults__, part.__kwdefaults__])
+            found += [each for each in kept if id(each) not in map(id, found)]
+        elif not isinstance(part, int | float | str | slice | None | np.ndarray):
+            return True
+    return any(np.may_share_memory(a, value._data) for a in found if isinstance(a, np.ndarray))
 
 
 def leaves_the_graph(action: str) -> TypeError:

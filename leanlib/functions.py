@@ -11,7 +11,7 @@ import numpy as np
 from leanlib import ops
 from leanlib.dtypes import check_device
 from leanlib.methods import TensorMethods
-from leanlib.methods.arguments import accepts_dim, as_shape
+from leanlib.methods.arguments import accepts_dim, as_function, as_shape
 from leanlib.random import generator
 from leanlib.tensors import Tensor
 
@@ -144,9 +144,7 @@ def where(condition: Any, *choices: Any) -> Any:
     return as_tensor(condition).nonzero(as_tuple=True)
 
 
-def pad(x: Any, widths: Any, value: float = 0) -> Tensor:
-    """Surround `x` with `value`. `widths` holds a (before, after) pair for each axis."""
-    return ops.pad(x, widths=widths, value=value)
+pad = as_function(ops.pad)
 
 
 def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> bool:

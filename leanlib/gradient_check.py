@@ -41,15 +41,11 @@ def gradcheck(
     names = {tensor: name for tensor, name in names.items() if tensor.requires_grad}
     if not names:
         raise ValueError("gradcheck has nothing to check: no input has requires_grad=True.")
-    put_buffers_back = state.remember_buffers(layer)
 
     def run() -> list[Tensor]:
-        try:
-            with enable_grad(), random.preserved():  # every pass sees the same dropout mask
-                outputs = leaves(function(*inputs))
-                return [out for out in outputs if isinstance(out, Tensor)]
-        finally:
-            put_buffers_back()
+        # Every pass sees the same dropout mask and the same running statistics.
+        with enable_grad(), random.preserved(), state.buffers_preserved(layer):
+            return [out for out in leaves(function(*inputs)) if isinstance(out, Tensor)]
 
     originals = [(tensor, tensor._data, tensor.grad) for tensor in names]
     try:
@@ -72,7 +68,7 @@ def _find_problem(
     run: Callable[[], list[Tensor]], names: dict[Tensor, str], eps: float, atol: float, rtol: float
 ) -> str | None:
     generator = np.random.default_rng(0)
-    points = {tensor: tensor.data.astype(np.float64, copy=False) for tensor in names}
+    points = {tensor: tensor._data.astype(np.float64, copy=False) for tensor in names}
     directions = {tensor: generator.uniform(-1, 1, tensor.shape) for tensor in names}
     for tensor in names:
         tensor._data, tensor.grad = points[tensor], None
@@ -87,12 +83,12 @@ def _find_problem(
             output.backward(gradient)
     for tensor, grad in bystanders.items():
         tensor.grad = grad
-    rounding = 1e-15 * sum(np.linalg.norm(output.data.ravel()) for output in outputs)
+    rounding = 1e-15 * sum(np.linalg.norm(output._data.ravel()) for output in outputs)
 
     def value_at(step: float, moved: list[Tensor]) -> float:
         for tensor in moved:
             tensor._data = np.asarray(points[tensor] + step * directions[tensor])
-        value = sum(np.vdot(output.data, weights) for output, weights in zip(run(), upstream))
+        value = sum(np.vdot(output._data, weights) for output, weights in zip(run(), upstream))
         for tensor in moved:
             tensor._data = points[tensor]
         return float(value)

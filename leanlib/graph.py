@@ -18,10 +18,6 @@ recording = ContextVar("recording", default=True)
 class Node:
     """An array, and how it was computed. `Tensor` adds the operators and methods."""
 
-    __slots__ = (
-        "_data", "grad", "name", "op", "parents", "_backward", "_requires_grad", "_is_weight",
-        "_made_at", "_changed_at", "_reached_at", "_in_use", "_lent", "__weakref__",
-    )  # fmt: skip
     _data: np.ndarray
     grad: np.ndarray | None
     name: str | None
@@ -33,8 +29,8 @@ class Node:
     _made_at: int
     _changed_at: int
     _reached_at: int  # when backward last gave it a gradient
-    _in_use: bool  # whether an op took it, for a gradient, since `data` was last read
-    _lent: tuple[int, int] | None  # when `data` was read after that, and a hash of the numbers
+    _lent: tuple[bytes, int] | None  # if the array was handed out: its numbers, and since when
+    __slots__ = (*__annotations__, "__weakref__")  # so that a misspelt attribute is an error
 
     # Ops return a Tensor, and Tensor's methods are ops. To avoid a circle, tensors.py sets this.
     tensor_class: ClassVar[Any]
@@ -64,14 +60,20 @@ class Node:
         return sorted(found, key=lambda node: node._made_at)
 
 
-def wrap(array: np.ndarray, node: Any = None) -> Any:
-    """Make a new tensor, or else `node`, a constant that holds this very array."""
-    if node is None:
-        node = object.__new__(Node.tensor_class)
-    node._data, node.parents = array, ()
-    node.grad = node.name = node.op = node._backward = node._lent = None
-    node._requires_grad = node._is_weight = node._in_use = False
+def wrap(array: Any, op: Any = None, parents: Any = (), rule: Any = None, node: Any = None) -> Any:
+    """Make a new tensor, or else `node`, hold this very array. With no `op`, it is a constant."""
+    has_lent_parent = False
+    for parent in parents:
+        if parent._lent is not None:
+            has_lent_parent = True
+            changes.last_write(parent)  # an earlier write does no harm: date it before the result
+    node = object.__new__(Node.tensor_class) if node is None else node
+    node._data, node.op, node.parents, node._backward = array, op, parents, rule
+    node._requires_grad, node._is_weight = op is not None, False
+    node.grad = node.name = node._lent = None
     node._made_at = node._changed_at = node._reached_at = next(clock)
+    if has_lent_parent:
+        changes.latest = next(clock)  # so that backward looks for a later one
     return node
 
 
@@ -79,45 +81,39 @@ class Changes:
     """When numbers were last changed. A gradient worked out from changed numbers is wrong."""
 
     def __init__(self) -> None:
-        self.latest = 0
+        self.latest = 0  # when any may have been
         # By the id of the array that owns the memory, so that a write counts for all its views.
         # An id may be reused, but then by an array that is younger than the entry.
         self.writes: dict[int, int] = {}
 
-    def note(self, node: Node, in_place: bool) -> None:
-        self.latest = node._changed_at = next(clock)
-        if in_place:
-            base = node._data.base
-            self.writes[id(node._data if base is None else base)] = self.latest
+    def note(self, node: Node, array: np.ndarray) -> None:
+        """`node` now holds `array`: its own after a write, or another."""
+        self.latest, node._lent = next(clock), None
+        if array is node._data:
+            self.writes[id(array if array.base is None else array.base)] = self.latest
+        if array is not node._data or node._requires_grad:  # a constant may just be written into
+            node._data, node._changed_at = array, self.latest
 
     def lend(self, node: Node) -> None:
-        """Only numpy sees `x.data[0] = 1`. A hash of the numbers lets `last` find out later."""
-        node._changed_at, self.latest = self.last(node), next(clock)
-        node._in_use, node._lent = False, (self.latest, hash(node._data.tobytes()))
+        """Only numpy sees `x.data[0] = 1`. A copy of the numbers lets `last_write` find out."""
+        while node._lent is None:
+            node._lent, self.latest = (node._data.tobytes(), 0), next(clock)
+            viewed = (p for p in node.parents if np.may_share_memory(p._data, node._data))
+            node = next(viewed, node)
 
-    def last(self, node: Node) -> int:
-        lent_at, numbers = node._lent or (0, 0)
-        if lent_at > node._changed_at and numbers != hash(node._data.tobytes()):
-            node._changed_at = lent_at
-        base = node._data.base
-        return max(node._changed_at, self.writes.get(id(node._data if base is None else base), 0))
+    def last_write(self, node: Node) -> int:
+        if node._lent and node._lent[0] != (numbers := node._data.tobytes()):
+            node._lent = numbers, next(clock)
+        owner = node._data if node._data.base is None else node._data.base
+        return max(self.writes.get(id(owner), 0), node._lent[1] if node._lent else 0)
 
 
 changes = Changes()
 
 
-def no_grad() -> Any:
-    """Record no graph inside this `with` block."""
-    return _recording_set_to(False)
-
-
-def enable_grad() -> Any:
-    """Record the graph inside this `with` block, even under an outer `no_grad`."""
-    return _recording_set_to(True)
-
-
 @contextmanager
-def _recording_set_to(enabled: bool) -> Iterator[None]:
+def enable_grad(enabled: bool = True) -> Iterator[None]:
+    """Record the graph inside this `with` block, even under an outer `no_grad`."""
     token = recording.set(enabled)
     try:
         yield
@@ -125,8 +121,9 @@ def _recording_set_to(enabled: bool) -> Iterator[None]:
         recording.reset(token)
 
 
-def is_grad_enabled() -> bool:
-    return recording.get()
+def no_grad() -> Any:
+    """Record no graph inside this `with` block."""
+    return enable_grad(False)
 
 
 def is_tracked(value: Any) -> bool:

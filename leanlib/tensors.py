@@ -10,7 +10,7 @@ import numpy as np
 
 from leanlib import engine
 from leanlib.arrays import keep_freed_memory
-from leanlib.dtypes import to_array, to_fit
+from leanlib.dtypes import as_real, to_array, to_fit
 from leanlib.errors import leaves_the_graph
 from leanlib.graph import Node, changes, clock, is_tracked, wrap
 from leanlib.methods import TensorMethods
@@ -39,24 +39,23 @@ class Tensor(Node, TensorMethods, InPlace):
         array = to_array(data, dtype)
         if requires_grad and array.dtype.kind != "f":
             array = array.astype(np.float32)
-        wrap(array, self)
+        wrap(array, node=self)
         self.requires_grad = requires_grad
         self.name = name
 
     @property
     def data(self) -> np.ndarray:
         """The numbers, off the graph: no gradient flows through what is computed from them."""
-        if self._in_use:
-            changes.lend(self)
+        changes.lend(self)
         return self._data
 
     @data.setter
     def data(self, value: Any) -> None:
-        in_place = value is self._data  # as after `x.data -= step`
-        if not in_place and not (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
+        is_floats = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+        if not is_floats and value is not self._data:  # it is its own after `x.data -= step`
             value = to_array(value, self.dtype if self.dtype.kind == "f" else None)
-        self._data = value
-        changes.note(self, in_place)
+        changes.note(self, value)
+        changes.lend(self)  # the caller still has the array
 
     def assign(self, value: Any) -> None:
         """Replace the numbers, off the graph, keeping the shape and dtype."""
@@ -65,13 +64,13 @@ class Tensor(Node, TensorMethods, InPlace):
                 f"This tensor is the result of {self.op}, and assigning to it changes no weight. "
                 "To set part of a weight, write weight.data[index] = value."
             )
-        self.data = np.broadcast_to(to_fit(value, self.dtype), self.shape).copy()
+        changes.note(self, np.broadcast_to(to_fit(value, self.dtype), self.shape).copy())
 
     def assign_add(self, value: Any) -> None:
-        self.assign(self._data + to_array(value, np.float64 if self.dtype.kind == "f" else None))
+        self.assign(self._data + as_real(value))
 
     def assign_sub(self, value: Any) -> None:
-        self.assign(self._data - to_array(value, np.float64 if self.dtype.kind == "f" else None))
+        self.assign(self._data - as_real(value))
 
     @property
     def requires_grad(self) -> bool:
@@ -188,14 +187,13 @@ class Tensor(Node, TensorMethods, InPlace):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if is_tracked(self):
             raise leaves_the_graph("Turning a tensor into a numpy array")
-        return np.array(self._data, dtype=dtype, copy=copy)
+        return np.array(self._data if copy else self.data, dtype=dtype, copy=copy)
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         for name, value in {**(state[0] or {}), **state[1]}.items():
             setattr(self, name, value)
-        # A copy is new, wherever it came from.
-        self._in_use, self._lent = False, None
-        self._made_at = self._changed_at = self._reached_at = next(clock)
+        self._made_at = self._changed_at = self._reached_at = next(clock)  # a copy is new
+        self._lent = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         # Oldest first, so that parents are copied before their results, without recursion.

@@ -1,15 +1,12 @@
 """Reading arguments that numpy and PyTorch spell differently."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-Axes = int | Sequence[int] | None
-
-PYTORCH_SPELLINGS = {
-    **{"dim": "axis", "dims": "axis", "keepdim": "keepdims"},
-    **{"correction": "ddof", "unbiased": "ddof"},
-}
+PYTORCH_SPELLINGS = {"dim": "axis", "dims": "axis", "keepdim": "keepdims"}
+PYTORCH_SPELLINGS |= {"correction": "ddof", "unbiased": "ddof"}
 
 
 def accepts_dim(function: Callable[..., Any], **meaning: Any) -> Callable[..., Any]:
@@ -20,34 +17,51 @@ def accepts_dim(function: Callable[..., Any], **meaning: Any) -> Callable[..., A
 
     @functools.wraps(function)
     def respelled(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs:
-            return function(*args)
-        renamed = {PYTORCH_SPELLINGS.get(key, key): value for key, value in kwargs.items()}
-        if len(renamed) < len(kwargs):
-            raise TypeError(f"{function.__name__} received one argument under two names: {kwargs}.")
-        if meaning and "axis" not in kwargs and ("dim" in kwargs or "keepdim" in kwargs):
-            renamed = meaning | renamed
-        return function(*args, **renamed)
+        says_dim = "axis" not in kwargs and ("dim" in kwargs or "keepdim" in kwargs)
+        return function(*args, **(meaning if says_dim else {}) | _in_numpys_words(kwargs))
 
     return respelled
 
 
-def dim_means(**meaning: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`accepts_dim`, for a function that PyTorch and numpy define differently."""
-    return functools.partial(accepts_dim, **meaning)
+def as_function(op: Callable[..., Any], like: Any = None) -> Callable[..., Any]:
+    """Let an op take any argument by position or by either name, and None for a missing input.
+
+    The arguments are the op's own, or else those of the op that it is `like`.
+    """
+    signature = inspect.getfullargspec(inspect.unwrap(like or op))
+    inputs, names = signature.args, signature.args + signature.kwonlyargs
+
+    @functools.wraps(op)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not kwargs and len(args) <= len(inputs) and args[-1] is not None:
+            return op(*args)
+        given = dict(zip(names, args)) | _in_numpys_words(kwargs)
+        if len(given) < len(args) + len(kwargs):
+            raise TypeError(f"{op.__name__} takes each of {names} once at most, and nothing else.")
+        if "axis" in given:
+            given["axis"] = as_axes(given["axis"])
+        return op(*[x for name in inputs if (x := given.pop(name, None)) is not None], **given)
+
+    return call
+
+
+def _in_numpys_words(kwargs: dict[str, Any]) -> dict[str, Any]:
+    renamed = {PYTORCH_SPELLINGS.get(key, key): value for key, value in kwargs.items()}
+    if len(renamed) < len(kwargs):
+        raise TypeError(f"Received one argument under two names: {kwargs}.")
+    return renamed
 
 
 def as_shape(lengths: tuple[Any, ...]) -> tuple[int, ...]:
     """Both `f(2, 3)` and `f((2, 3))` mean the shape (2, 3)."""
-    if len(lengths) == 1 and isinstance(lengths[0], tuple | list):
-        return tuple(lengths[0])
-    return lengths
+    return as_tuple(lengths[0]) if len(lengths) == 1 else lengths
 
 
-def as_axes(axis: Axes) -> Any:
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def as_axes(axis: Any) -> Any:
     if isinstance(axis, bool):
-        raise TypeError(
-            f"Expected an axis, but received {axis}. Name the argument, as in keepdims={axis} or "
-            f"unbiased={axis}."
-        )
+        raise TypeError(f"Expected an axis, not {axis}. Write keepdims={axis} or unbiased={axis}.")
     return tuple(axis) if isinstance(axis, Sequence) else axis

@@ -41,20 +41,29 @@ class InPlace:
         if is_tracked(self) or is_tracked(value):
             _check_replaceable(self)
             _become(self, ops.put(self, value, at=index))
+        elif not self._data.flags.writeable:
+            raise TypeError(
+                "A write into one element taken out of a tensor, or into an expanded tensor, would "
+                "be lost. Index in one step, as in x[i] += y, or change a .clone()."
+            )
         else:
             self._data[ops.as_index(index)] = to_fit(value, self.dtype)
-            changes.note(self, in_place=True)
+            changes.note(self, self._data)
 
     def __iadd__(self, other: Any) -> Any:
+        """x += y"""
         return _augmented(self, ops.add(self, other))
 
     def __isub__(self, other: Any) -> Any:
+        """x -= y"""
         return _augmented(self, ops.subtract(self, other))
 
     def __imul__(self, other: Any) -> Any:
+        """x *= y"""
         return _augmented(self, ops.multiply(self, other))
 
     def __itruediv__(self, other: Any) -> Any:
+        """x /= y"""
         return _augmented(self, ops.divide(self, other))
 
     def copy_(self, value: Any) -> Any:
@@ -99,15 +108,11 @@ def _check_replaceable(tensor: Any) -> None:
 
 def _become(tensor: Any, result: Any) -> None:
     """Make `tensor` stand for `result`, which was computed from what it stood for until now."""
-    before = wrap(tensor._data)
-    _take_the_place(before, of=tensor)
+    before = wrap(tensor._data, tensor.op, tensor.parents, tensor._backward)
+    before._made_at, before._changed_at = tensor._made_at, tensor._changed_at
     for user in result.graph(since=tensor._made_at):
         user.parents = tuple(before if parent is tensor else parent for parent in user.parents)
-    changes.note(tensor, in_place=False)  # any other user of the old value is now stale
-    _take_the_place(tensor, of=result)
-
-
-def _take_the_place(tensor: Any, of: Any) -> None:
-    tensor._data, tensor.op, tensor.parents = of._data, of.op, of.parents
-    tensor._backward, tensor._requires_grad = of._backward, of._requires_grad
-    tensor._made_at, tensor._changed_at = of._made_at, of._changed_at
+    changes.note(tensor, result._data)  # any other user of the old value is now stale
+    kept = tensor.grad, tensor.name
+    wrap(result._data, result.op, result.parents, result._backward, node=tensor)
+    tensor.grad, tensor.name = kept

@@ -7,7 +7,7 @@ import numpy as np
 
 from leanlib import ops
 from leanlib.errors import leaves_the_graph
-from leanlib.graph import Node, is_tracked
+from leanlib.graph import is_tracked
 from leanlib.methods.operators import Operators
 from leanlib.methods.reductions import Reductions
 from leanlib.methods.shapes import Shapes
@@ -64,7 +64,7 @@ def _off_the_graph(function: Callable, name: str, args: tuple, kwargs: dict[str,
     tracked = any(is_tracked(value) for value in leaves((args, kwargs)))
     if tracked and "out" in kwargs:
         raise leaves_the_graph("Writing a tensor into an array, as in `array += x`,")
-    args, kwargs = map_leaves(lambda v: v._data if isinstance(v, Node) else v, (args, kwargs))
+    args, kwargs = map_leaves(lambda v: v.data if isinstance(v, Operators) else v, (args, kwargs))
     result = function(*args, **kwargs)
     if tracked and any(np.asarray(part).dtype.kind in "fc" for part in leaves(result)):
         raise leaves_the_graph(f"np.{name}")

@@ -11,6 +11,7 @@ class Operators:
     """Python turns `x * y` into `x.__mul__(y)`, and `2 * x` into `x.__rmul__(2)`."""
 
     __slots__ = ()
+    data: Any
     dtype: Any
 
     def __add__(self, other: Any) -> Any:

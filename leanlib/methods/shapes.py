@@ -2,26 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from leanlib import ops
 from leanlib.graph import Node
-from leanlib.methods.arguments import Axes, accepts_dim, as_axes, as_shape
+from leanlib.methods.arguments import accepts_dim, as_axes, as_function, as_shape
 
 
 class Size(int):
     """`x.size` counts the elements, as in numpy. Called, it gives the shape, as in PyTorch."""
 
     lengths: tuple[int, ...]
-
-    @classmethod
-    def of(cls, shape: tuple[int, ...]) -> Self:
-        size = cls(math.prod(shape))
-        size.lengths = shape
-        return size
 
     def __call__(self, dim: int | None = None) -> Any:
         shape = self.lengths
@@ -32,9 +27,15 @@ class Shapes:
     __slots__ = ()
     shape: Any
 
+    squeeze, unsqueeze = as_function(ops.squeeze), as_function(ops.unsqueeze)
+    swapaxes, broadcast_to = as_function(ops.swapaxes), as_function(ops.broadcast_to)
+    roll, tril, triu = as_function(ops.roll), as_function(ops.tril), as_function(ops.triu)
+
     @property
     def size(self) -> Any:
-        return Size.of(self.shape)
+        size = Size(self.numel())
+        size.lengths = self.shape
+        return size
 
     def numel(self) -> int:
         return math.prod(self.shape)
@@ -45,12 +46,10 @@ class Shapes:
     def reshape(self, *lengths: Any, shape: Any = None) -> Any:
         return ops.reshape(self, shape=as_shape(lengths if shape is None else (shape,)))
 
-    view = reshape
-
-    def view_as(self, other: Any) -> Any:
+    def reshape_as(self, other: Any) -> Any:
         return ops.reshape(self, shape=other.shape)
 
-    reshape_as = view_as
+    view, view_as = reshape, reshape_as
 
     def contiguous(self) -> Any:
         """A copy, unless the rows already lie in order. Here `view` works on any layout."""
@@ -66,14 +65,6 @@ class Shapes:
         axis = normalize_axis_index(axis, len(self.shape))
         return ops.reshape(self, shape=(*self.shape[:axis], *sizes, *self.shape[axis + 1 :]))
 
-    @accepts_dim
-    def squeeze(self, axis: Axes = None) -> Any:
-        return ops.squeeze(self, axis=axis)
-
-    @accepts_dim
-    def unsqueeze(self, axis: int) -> Any:
-        return ops.unsqueeze(self, axis=axis)
-
     def transpose(self, *axes: Any) -> Any:
         """`transpose(1, 2)` swaps two axes; `transpose(0, 2, 1)` or a tuple gives a new order."""
         if len(axes) == 2:
@@ -83,9 +74,6 @@ class Shapes:
     def permute(self, *order: Any, dims: Any = None) -> Any:
         """The axes in a new order."""
         return ops.transpose(self, order=as_shape(order if dims is None else (dims,)))
-
-    def swapaxes(self, first: int, second: int) -> Any:
-        return ops.swapaxes(self, first=first, second=second)
 
     def t(self) -> Any:
         """Every axis reversed."""
@@ -104,9 +92,6 @@ class Shapes:
         own = (-1,) * (len(shape) - len(self.shape)) + self.shape
         return ops.broadcast_to(self, shape=tuple(m if n == -1 else n for n, m in zip(shape, own)))
 
-    def broadcast_to(self, shape: Sequence[int]) -> Any:
-        return ops.broadcast_to(self, shape=tuple(shape))
-
     def expand_as(self, other: Any) -> Any:
         return ops.broadcast_to(self, shape=other.shape)
 
@@ -124,19 +109,6 @@ class Shapes:
     def flip(self, axis: Any, *more_axes: int) -> Any:
         return ops.flip(self, axis=as_axes((axis, *more_axes) if more_axes else axis))
 
-    @accepts_dim
-    def roll(self, shifts: Any, axis: Axes = None) -> Any:
-        """Move the elements along. Those that fall off the end come back at the start."""
-        return ops.roll(self, shifts=shifts, axis=as_axes(axis))
-
-    def tril(self, diagonal: int = 0) -> Any:
-        """Each matrix, with zeros above the diagonal."""
-        return ops.tril(self, diagonal=diagonal)
-
-    def triu(self, diagonal: int = 0) -> Any:
-        """Each matrix, with zeros below the diagonal."""
-        return ops.triu(self, diagonal=diagonal)
-
     def __getitem__(self, index: Any) -> Any:
         """x[index], by numpy's rules"""
         return ops.index(self, at=index)
@@ -150,7 +122,7 @@ class Shapes:
     def narrow(self, dim: int, start: int, length: int) -> Any:
         start = start + self.shape[dim] if start < 0 else start
         if not 0 <= start <= start + length <= self.shape[dim]:
-            raise IndexError(f"An axis of length {self.shape[dim]} has no {length} from {start}.")
+            raise IndexError(f"Cannot take {length} from {start} on, of length {self.shape[dim]}.")
         return self.index_select(dim, slice(start, start + length))
 
     @accepts_dim
@@ -177,14 +149,10 @@ class Shapes:
     def split(self, size: int | Sequence[int], axis: int = 0) -> tuple[Any, ...]:
         """Pieces of length `size` (the last may be shorter), or of each length in a list."""
         length = self.shape[axis]
-        if isinstance(size, Sequence):
-            if sum(size) != length:
-                raise ValueError(f"split received sizes {size} for an axis of length {length}.")
-            starts = [sum(size[:count]) for count in range(len(size))]
-        else:
-            starts = list(range(0, length, size))
-        pieces = map(slice, starts, [*starts[1:], length])
-        return tuple(self.index_select(axis, piece) for piece in pieces)
+        if isinstance(size, Sequence) and sum(size) != length:
+            raise ValueError(f"split received sizes {size} for an axis of length {length}.")
+        cuts = accumulate(size[:-1]) if isinstance(size, Sequence) else range(size, length, size)
+        return tuple(self.index_select(axis, slice(*ends)) for ends in pairwise([0, *cuts, length]))
 
     @accepts_dim
     def chunk(self, chunks: int, axis: int = 0) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from leanlib.tensors import Tensor
 if TYPE_CHECKING:
     from leanlib.nn.module import Module
 
-# The model that is now running, if any: itself, its inputs, and when it was called.
+# The model that is now running, if any, and when it was called.
 outermost: ContextVar[Any] = ContextVar("outermost", default=None)
 
 
@@ -30,8 +30,8 @@ def placeholder_in(args: tuple, kwargs: dict[str, Any]) -> Any:
     return next((x for x in leaves((args, kwargs)) if hasattr(x, "record_layer")), None)
 
 
-def arrays_to_tensors(layer: Module, args: tuple, kwargs: dict[str, Any]) -> Any:
-    """Each raw array becomes a tensor that does not widen the layer's weights."""
+def as_inputs(layer: Module, args: tuple, kwargs: dict[str, Any]) -> Any:
+    """A raw array becomes a tensor that does not widen the weights. No input becomes a weight."""
 
     def convert(value: Any) -> Any:
         if not isinstance(value, np.ndarray) or value.dtype.kind not in "fiub":
@@ -42,25 +42,46 @@ def arrays_to_tensors(layer: Module, args: tuple, kwargs: dict[str, Any]) -> Any
         dtypes += [module.dtype for module in layer.modules() if not module.built]
         return Tensor(value, dtype=max(dtypes, default=None))
 
+    given = {x for x in leaves((args, kwargs)) if type(x) is Tensor and x._is_weight}
+    if given and outermost.get() is None:
+        given -= {weight for _, weight in state.unique(layer, "parameter")}
+        for module in layer.modules():
+            kept = {x for x in leaves(vars(module)) if type(x) is Tensor}
+            module._inputs = module._inputs & kept | given
     return map_leaves(convert, (args, kwargs))
 
 
-@functools.lru_cache(maxsize=256)
-def argument_names(method: Callable[..., Any]) -> tuple[list[str], list[str]]:
-    """All that a method takes after `self`, and those of them that it takes by position."""
-    parameters = list(inspect.signature(method).parameters.values())[1:]
-    return [p.name for p in parameters], [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+def begin(layer: Module) -> bool:
+    """Drop the layer's losses from the model's last call. Returns whether it is the model."""
+    running = outermost.get()
+    if is_outermost := running is None:
+        outermost.set(running := (layer, next(clock)))
+    if layer._called_at != running[1]:
+        object.__setattr__(layer, "_called_at", running[1])
+        layer._losses.clear()
+    return is_outermost
 
 
-def mode_asked_for(layer: Module, forward: Callable, args: tuple, kwargs: dict[str, Any]) -> Any:
-    """The caller's `training`, or None. `kwargs` has the mode in it only if `forward` takes it."""
-    names, positional = argument_names(forward)
-    training = kwargs.pop("training", None)
-    if "training" in names:
-        if "training" in positional[: len(args)]:
-            return args[positional.index("training")]
+def build(layer: Module, forward: Callable, args: tuple, kwargs: dict[str, Any]) -> None:
+    """`build(self, shape)` gets the first input's shape; `build(self, a, b)` gets two."""
+    if not hasattr(layer.build, "__wrapped__"):  # the layer sets `built` for its own purposes
+        return
+    if forward.__name__ == "__call__" and hasattr(layer.forward, "__wrapped__"):
+        return  # its own __call__ may change the input on the way to forward
+    inputs = args or tuple(kwargs[name] for name in _names(forward)[0] if name in kwargs)
+    signature = inspect.getfullargspec(inspect.unwrap(layer.build))
+    layer.build(*_shapes(inputs if signature.varargs else inputs[: len(signature.args) - 1]))
+
+
+def in_the_mode_asked_for(layer: Module, forward: Callable, args: tuple, kwargs: dict) -> Any:
+    """Run `forward` in the caller's `training`, if any. It receives the mode if it takes it."""
+    (names, positional), training = _names(forward), kwargs.pop("training", None)
+    if "training" in positional[: len(args)]:
+        training = args[positional.index("training")]
+    elif "training" in names:
         kwargs["training"] = layer.training if training is None else training
-    return training
+    with nullcontext() if training is None else mode(layer, bool(training)):
+        return forward(layer, *args, **kwargs)
 
 
 @contextmanager
@@ -76,37 +97,11 @@ def mode(layer: Module, training: bool) -> Iterator[None]:
             module.training = was_training
 
 
-def build(layer: Module, forward: Callable, args: tuple, kwargs: dict[str, Any]) -> None:
-    """`build(self, shape)` gets the first input's shape; `build(self, a, b)` gets two."""
-    if not hasattr(layer.build, "__wrapped__"):  # the layer sets `built` for its own purposes
-        return
-    if forward.__name__ == "__call__" and hasattr(layer.forward, "__wrapped__"):
-        return  # its own __call__ may change the input on the way to forward
-    inputs = args or tuple(kwargs[name] for name in argument_names(forward)[0] if name in kwargs)
-    signature = inspect.getfullargspec(inspect.unwrap(layer.build))
-    layer.build(*shapes_of(inputs if signature.varargs else inputs[: len(signature.args) - 1]))
-
-
-def shapes_of(inputs: Any) -> Any:
-    return map_leaves(lambda x: x.shape if isinstance(x, TensorMethods | np.ndarray) else x, inputs)
-
-
-def begin(layer: Module, args: tuple) -> bool:
-    """Drop the layer's losses from the model's last call. Returns whether it is the model."""
-    running = outermost.get()
-    if is_outermost := running is None:
-        outermost.set(running := (layer, args, next(clock)))
-    if layer._called_at != running[2]:
-        object.__setattr__(layer, "_called_at", running[2])
-        layer._losses.clear()
-    return is_outermost
-
-
 def name_the_layer(error: Any, layer: Module, args: tuple) -> None:
     """Add the innermost layer to an error's message, with its place and what it received."""
     if hasattr(error, "layer_name"):
         return
-    error.layer_name, (model, _, _) = type(layer).__name__, outermost.get()
+    error.layer_name, (model, _) = type(layer).__name__, outermost.get()
     paths = [path for path, module in model.named_modules() if module is layer and path]
     place = f" at {paths[0]} of {type(model).__name__}" if paths else ""
     shapes = [str(x.shape) for x in leaves(args) if isinstance(x, Tensor)]
@@ -114,7 +109,62 @@ def name_the_layer(error: Any, layer: Module, args: tuple) -> None:
     add_context(error, f"in the layer {error.layer_name}{place}{received}")
 
 
-def is_input(value: Any) -> bool:
-    """Whether a value was passed to the model that is now running."""
-    running = outermost.get()
-    return running is not None and any(value is x for x in leaves(running[1]))
+def wrap_methods(cls: Any, base: type) -> None:
+    """Wrap the methods that you write, so that they act alike however they are reached."""
+
+    def is_new(name: str) -> bool:  # from the class itself or a mixin, and not from another layer
+        owner = next((each for each in cls.__mro__ if name in vars(each)), base)
+        is_its_own = owner is cls or not issubclass(owner, base)
+        return is_its_own and inspect.isfunction(vars(owner).get(name))
+
+    if is_new("call") and not is_new("forward"):
+        cls.forward = cls.call
+    for name in filter(is_new, ("forward", "call", "__call__")):
+        setattr(cls, name, _through_run(getattr(cls, name), base))
+    for name in filter(is_new, ("__init__", "build")):
+        setattr(cls, name, _then_options(getattr(cls, name), is_build=name == "build"))
+
+
+def _through_run(forward: Callable[..., Any], base: Any) -> Callable[..., Any]:
+    wants_mode = "training" in _names(forward)[0]
+
+    @functools.wraps(forward)
+    def run(self: Module, /, *args: Any, **kwargs: Any) -> Any:
+        return base._run(self, forward, wants_mode, args, kwargs)
+
+    return run
+
+
+def _then_options(make: Callable[..., None], is_build: bool) -> Callable[..., None]:
+    """What `__init__` or `build` makes follows the layer's `trainable`, `dtype` and mode."""
+
+    @functools.wraps(make)
+    def run(self: Module, /, *args: Any, **kwargs: Any) -> None:
+        older = {id(module) for module in self.modules()} if is_build else set()
+        try:
+            make(self, *args, **kwargs)
+        except BaseException:
+            self.built = self.built and not is_build
+            raise
+        state.note_contained(self, vars(self))
+        if is_build:
+            self.built, self._build_shapes = True, _shapes((*args, *kwargs.values()))
+            for module in () if self.training else self.modules():
+                module.training = module.training and id(module) in older
+        if not self._trainable:
+            self.trainable = False
+        if self._dtype is not None:
+            self.to(self._dtype)
+
+    return run
+
+
+@functools.lru_cache(maxsize=256)
+def _names(method: Callable[..., Any]) -> tuple[list[str], list[str]]:
+    """All that a method takes after `self`, and those of them that it takes by position."""
+    parameters = list(inspect.signature(method).parameters.values())[1:]
+    return [p.name for p in parameters], [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+
+
+def _shapes(inputs: Any) -> Any:
+    return map_leaves(lambda x: x.shape if isinstance(x, TensorMethods | np.ndarray) else x, inputs)

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Iterator, MutableMapping, MutableSequence, Sequence
+from functools import partialmethod
 from typing import Any, Self
 
+from leanlib.methods.arguments import as_shape
 from leanlib.nn import functional as F
 from leanlib.nn.layers import Linear
 from leanlib.nn.model import Placeholder
@@ -22,9 +24,7 @@ class Sequential(Module):
 
     def __init__(self, *layers: Any, **options: Any):
         super().__init__(**options)
-        given = list(
-            layers[0] if len(layers) == 1 and isinstance(layers[0], list | tuple) else layers
-        )
+        given = list(as_shape(layers))
         start = given.pop(0) if given and isinstance(given[0], Placeholder) else None
         self.layers: list[Any] = [_checked(layer, i) for i, layer in enumerate(given)]
         if start is not None:  # as in Keras, an nn.Input at the front builds the layers now
@@ -44,6 +44,9 @@ class Sequential(Module):
 
     def __setitem__(self, index: int, layer: Any) -> None:
         self.layers[index] = _checked(layer, index)
+
+    def __delitem__(self, index: int | slice) -> None:
+        del self.layers[index]
 
     def __len__(self) -> int:
         return len(self.layers)
@@ -92,13 +95,7 @@ class ModuleList(Module, MutableSequence):
 
     def __init__(self, modules: Any = None, **options: Any):
         super().__init__(**options)
-        self._fill(list(modules or ()))
-
-    def _fill(self, items: list[Any]) -> None:
-        for position in range(len(items), len(self)):
-            delattr(self, str(position))
-        for position, item in enumerate(items):
-            _store(self, position, item)
+        self.extend(modules or ())
 
     def __len__(self) -> int:
         return sum(key.isdecimal() for key in vars(self))
@@ -110,22 +107,20 @@ class ModuleList(Module, MutableSequence):
         found = list(self)[index]
         return type(self)(found) if isinstance(index, slice) else found
 
-    def __setitem__(self, index: Any, item: Any) -> None:
-        items = list(self)
-        items[index] = item
-        self._fill(items)
+    def _edit(self, change: Callable[..., None], *arguments: Any) -> None:
+        change(items := list(self), *arguments)
+        for position in range(len(items), len(self)):
+            delattr(self, str(position))
+        for position, item in enumerate(items):
+            _store(self, position, item)
 
-    def __delitem__(self, index: Any) -> None:
-        items = list(self)
-        del items[index]
-        self._fill(items)
+    insert: Any = partialmethod(_edit, list.insert)
+    __setitem__: Any = partialmethod(_edit, list.__setitem__)
+    __delitem__: Any = partialmethod(_edit, list.__delitem__)
 
     def append(self, item: Any) -> Any:
         _store(self, len(self), item)
         return self
-
-    def insert(self, index: int, item: Any) -> None:
-        self[index:index] = [item]
 
     def _constructor_arguments(self) -> tuple[tuple, dict[str, Any]]:
         return _present(self, ModuleList, list(self))

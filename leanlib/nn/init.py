@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from leanlib.graph import no_grad
+from leanlib.methods.arguments import as_tuple
 from leanlib.random import generator
 from leanlib.tensors import Tensor
 
@@ -112,7 +113,7 @@ BY_NAME: dict[str, Callable[[Tensor], Tensor]] = {
 
 def create(initializer: Any, shape: Any, dtype: Any) -> Tensor:
     """Values from a name, a function of this module, a function of the shape, or a constant."""
-    lengths = shape if isinstance(shape, tuple | list) else (shape,)
+    lengths = as_tuple(shape)
     if not all(isinstance(length, int | np.integer) and length > 0 for length in lengths):
         raise ValueError(f"The shape of a weight is positive whole numbers, but received {shape}.")
     allowance.set(allowance.get() - math.prod(map(int, lengths)))

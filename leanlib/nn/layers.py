@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from leanlib.methods.arguments import as_tuple
 from leanlib.nn import functional as F
 from leanlib.nn import init
 from leanlib.nn.functional.convolution import Pair, pair
@@ -24,20 +25,15 @@ class Linear(Module):
         return F.linear(x, self.weight, self.bias)
 
 
-class LazyLinear(Module):
+class LazyLinear(Linear):
     """A Linear that takes `in_features` from its first input."""
 
     def __init__(self, out_features: int, bias: bool = True, **options: Any):
-        super().__init__(**options)
+        Module.__init__(self, **options)
         self.out_features, self.use_bias = out_features, bias
 
     def build(self, input_shape: tuple[int, ...]) -> None:  # type: ignore[override]
-        self.in_features = input_shape[-1]
-        self.weight = self.add_weight((self.in_features, self.out_features), init.fan_in_uniform_)
-        self.bias = _bias(self, self.out_features, self.in_features) if self.use_bias else None
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
+        super().__init__(input_shape[-1], self.out_features, self.use_bias)
 
 
 class Dense(LazyLinear):
@@ -154,7 +150,7 @@ class LayerNorm(Module):
         **options: Any,
     ):
         super().__init__(**options)
-        self.normalized_shape, self.eps = F.normalization.as_tuple(normalized_shape), eps
+        self.normalized_shape, self.eps = as_tuple(normalized_shape), eps
         shifts = elementwise_affine and bias
         self.weight = self.add_weight(normalized_shape, "ones") if elementwise_affine else None
         self.bias = self.add_weight(normalized_shape, "zeros") if shifts else None

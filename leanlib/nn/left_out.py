@@ -1,10 +1,9 @@
 """Weights that `parameters()` could not list, so that an optimizer never ignores one silently."""
 
-import inspect
-import weakref
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakSet, WeakValueDictionary
 
 from leanlib.nn import state
 from leanlib.tensors import Tensor
@@ -15,13 +14,14 @@ BUILT_LATE = (
     f"change. {BUILD_FIRST}"
 )
 HIDDEN = (
-    "A weight of {place} is in a class attribute, a set or another object, so it is neither "
+    "The weight {place} is in a class attribute, a set or another object, so it is neither "
     "learned nor saved. Store it in an attribute of the layer, or in a list, tuple or dict there."
 )
 
-# Layers that were not yet built when they were listed, and weights that were out of sight.
-# Each is kept under its id and what to say about it, and only for as long as it is in use.
-suspects: weakref.WeakValueDictionary[tuple[int, str], Any] = weakref.WeakValueDictionary()
+# Layers that were listed unbuilt, and weights that were out of sight, for as long as they live.
+# Each is kept under its layer's id and what to say about it.
+suspects: WeakValueDictionary[tuple[int, str], Any] = WeakValueDictionary()
+optimizers: WeakSet[Any] = WeakSet()
 
 
 class Listing(list):
@@ -44,45 +44,36 @@ def note(layers: list[Any], listed: list[Tensor]) -> None:
             suspects.pop((id(layer), BUILT_LATE), None)
         else:
             suspects[id(layer), BUILT_LATE] = layer
-    for complaint, weight in out_of_sight(layers, listed):
-        suspects[id(weight), complaint] = weight
+        for complaint, weight in out_of_sight(layer, listed):
+            suspects[id(layer), complaint] = weight
 
 
-def suspects_for(parameters: Any) -> weakref.WeakValueDictionary[tuple[int, str], Any]:
-    """A list that was joined or filtered may come from any model, so then every suspect counts."""
-    own, found = getattr(parameters, "layer_ids", None), suspects.copy()
-    for key, complaint in list(found):
-        if own is not None and complaint == BUILT_LATE and key not in own:
-            found.pop((key, complaint), None)
-    return found
-
-
-def out_of_sight(layers: list[Any], listed: list[Tensor]) -> list[tuple[str, Tensor]]:
+def out_of_sight(layer: Any, listed: list[Tensor]) -> Iterator[tuple[str, Tensor]]:
     """Weights in a class attribute, a set or a helper object, each with what to say about it."""
-    known = set(listed)
-    return [
-        (HIDDEN.format(place=f"{type(layer).__name__}.{name}"), weight)
-        for layer in layers
-        for name, value in _unsearched(layer)
-        for weight in weights_in(value)
-        if weight not in known
-    ]
-
-
-def _unsearched(layer: Any) -> Iterator[tuple[str, Any]]:
-    for cls in type(layer).__mro__[:-1]:
-        if not cls.__module__.startswith("leanlib."):
-            yield from (
-                item
-                for item in vars(cls).items()
-                if item[0][:2] != "__" and not inspect.isfunction(item[1])
-            )
+    own = [cls for cls in type(layer).__mro__[:-1] if not cls.__module__.startswith("leanlib.")]
+    unsearched = {key: item for cls in own for key, item in vars(cls).items() if key[:2] != "__"}
     for name, value in vars(layer).items():
         if isinstance(value, set | frozenset | deque):
-            yield name, list(value)
-        elif hasattr(value, "__dict__") and not callable(value):
-            yield name, list(vars(value).values())
+            unsearched[name] = list(value)
+        elif hasattr(value, "__dict__") and not callable(value) and not hasattr(value, "step"):
+            unsearched[name] = vars(value)  # but an optimizer may well hold others' weights
+    for path, weight in state.unique(unsearched, "parameter"):
+        if id(weight) not in map(id, listed):
+            yield HIDDEN.format(place=f"{type(layer).__name__}.{path}"), weight
 
 
-def weights_in(value: Any) -> list[Tensor]:
-    return [weight for _, weight in state.unique([value], "parameter")]
+def suspects_for(optimizer: Any, parameters: Any) -> list[tuple[str, Any]]:
+    """A list that was joined or filtered may come from any model, so then every suspect counts."""
+    optimizers.add(optimizer)
+    own = getattr(parameters, "layer_ids", None)
+    return [(said, found) for (key, said), found in suspects.items() if own is None or key in own]
+
+
+def check(parameters: list[Tensor], watched: list[tuple[str, Any]]) -> None:
+    """Only a weight that the same backward reached counts: others belong to another model."""
+    reached_at = {parameter._reached_at for parameter in parameters}
+    for complaint, suspect in watched:
+        weights = state.unique([suspect], "parameter")
+        learning = {weight for _, weight in weights if weight._reached_at in reached_at}
+        if learning.difference(*(optimizer.params for optimizer in optimizers)):
+            raise RuntimeError(complaint.format(name=type(suspect).__name__))

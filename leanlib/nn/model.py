@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from leanlib import random
 from leanlib.graph import clock, no_grad
 from leanlib.methods import TensorMethods
+from leanlib.methods.arguments import as_tuple
 from leanlib.nested import leaves, map_leaves
 from leanlib.nn import calls, state
 from leanlib.nn.module import Module
@@ -37,24 +39,14 @@ class Placeholder(TensorMethods):
 
     def record_op(self, function: Callable, args: tuple, kwargs: dict[str, Any]) -> Any:
         """Note a call, and return placeholders for its results."""
-        results = []
-        with no_grad(), random.preserved(), np.errstate(all="ignore"):
-            for trial in range(len(TRIAL_SIZES)):
-                trial_args, trial_kwargs = _on_trial((args, kwargs), trial)
-                results.append(function(*trial_args, **trial_kwargs))
-        return _placeholders(Call(next(clock), function, args, kwargs, []), results)
+        with random.preserved():
+            return _placeholders(function, args, kwargs, tried_with=kwargs)
 
     def record_layer(self, layer: Module, args: tuple, kwargs: dict[str, Any]) -> Any:
         """The same for a layer, which builds it but leaves its buffers as they were."""
-        put_buffers_back = state.remember_buffers(layer)
-        results = []
-        with no_grad(), np.errstate(all="ignore"), calls.mode(layer, training=False):
-            for trial in range(len(TRIAL_SIZES)):
-                trial_args, trial_kwargs = _on_trial((args, kwargs), trial)
-                trial_kwargs.pop("training", None)
-                results.append(layer(*trial_args, **trial_kwargs))
-        put_buffers_back()
-        return _placeholders(Call(next(clock), layer, args, kwargs, []), results)
+        but_the_mode = {key: value for key, value in kwargs.items() if key != "training"}
+        with state.buffers_preserved(layer), calls.mode(layer, training=False):
+            return _placeholders(layer, args, kwargs, tried_with=but_the_mode)
 
     def size(self, dim: int | None = None) -> Any:
         return self.shape if dim is None else self.shape[dim]
@@ -72,11 +64,14 @@ class Placeholder(TensorMethods):
     data = property(_no_values)
 
 
-def _on_trial(arguments: Any, trial: int) -> Any:
-    return map_leaves(lambda x: x.trials[trial] if isinstance(x, Placeholder) else x, arguments)
+def _placeholders(function: Callable, args: tuple, kwargs: dict[str, Any], tried_with: Any) -> Any:
+    def tried(trial: int) -> Any:
+        fill = partial(map_leaves, lambda x: x.trials[trial] if isinstance(x, Placeholder) else x)
+        return function(*fill(args), **fill(tried_with))
 
-
-def _placeholders(call: Call, results: list[Any]) -> Any:
+    with no_grad(), np.errstate(all="ignore"):
+        results = [tried(trial) for trial in range(len(TRIAL_SIZES))]
+    call = Call(next(clock), function, args, kwargs, [])
     for trials in zip(*map(leaves, results)):
         if not isinstance(trials[0], Tensor):
             raise TypeError(
@@ -90,11 +85,8 @@ def _placeholders(call: Call, results: list[Any]) -> Any:
 
 def Input(shape: Any, dtype: Any = np.float32, name: str | None = None) -> Placeholder:
     """A placeholder for a batch of samples of this shape. None marks a length that varies."""
-    shape = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-    trials = [
-        np.zeros([n, *(n + 2 if k is None else k for k in shape)], dtype) for n in TRIAL_SIZES
-    ]
-    return Placeholder([Tensor(trial) for trial in trials], name=name)
+    shapes = [(n, *(n + 2 if k is None else k for k in as_tuple(shape))) for n in TRIAL_SIZES]
+    return Placeholder([Tensor(np.zeros(each, dtype)) for each in shapes], name=name)
 
 
 class Model(Module):

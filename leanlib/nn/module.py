@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import difflib
-import functools
-import inspect
 import re
 from collections.abc import Callable, Iterator, MappingView
+from functools import lru_cache, partialmethod
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from leanlib import dtypes, nn
 from leanlib.errors import SLIPS
+from leanlib.graph import changes
 from leanlib.nested import map_leaves
 from leanlib.nn import calls, init, left_out, state
 from leanlib.nn.spellings import Spellings
@@ -33,24 +33,20 @@ class Module(Spellings):
     Tensor([[1., 2.]], op=multiply)
     """
 
-    # Bookkeeping lives in slots, so that vars(layer) shows only what the layer itself stored.
-    __slots__ = (
-        "name", "training", "built", "_trainable", "_dtype", "_buffers", "_arguments",
-        "_build_shapes", "_kept_inputs", "_contained", "_losses", "_called_at",
-        "__dict__", "__weakref__",
-    )  # fmt: skip
     name: str
     training: bool
     built: bool
     _trainable: bool
     _dtype: np.dtype | None
-    _buffers: dict[str, str]
-    _arguments: tuple[tuple, dict[str, Any]]
+    _arguments: tuple[tuple, dict[str, Any]]  # what the constructor received
     _build_shapes: tuple | None
-    _kept_inputs: frozenset[str]
-    _contained: dict[str, Tensor]
+    _buffers: dict[str, str]
+    _inputs: frozenset[Tensor]  # that ask for a gradient, but are no parameters if they are kept
+    _contained: dict[str, Tensor]  # the parameters in plain lists and dicts
     _losses: list[Tensor]
     _called_at: int
+    # Bookkeeping lives in slots, so that vars(layer) shows only what the layer itself stored.
+    __slots__ = (*__annotations__, "__dict__", "__weakref__")
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
         # Set up here, not in __init__, so that a layer works without super().__init__().
@@ -60,10 +56,8 @@ class Module(Spellings):
                 f"To apply it, make the layer and then call it: {cls.__name__}()(x)."
             )
         self = super().__new__(cls)
-        object.__setattr__(self, "_buffers", {})
-        object.__setattr__(self, "_kept_inputs", frozenset())
-        object.__setattr__(self, "_contained", {})
         self._arguments = map_leaves(_keepable, (args, kwargs))
+        self._buffers, self._inputs, self._contained = {}, frozenset(), {}
         self.training, self.built, self._build_shapes = True, cls.build is Module.build, None
         self._trainable, self._dtype, self._losses, self._called_at = True, None, [], 0
         if not isinstance(cls.name, property | str):
@@ -81,21 +75,19 @@ class Module(Spellings):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.forward(*args, **kwargs)  # which __init_subclass__ has routed through _run
 
-    def _run(self, forward: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
+    def _run(self, forward: Callable, wants_mode: bool, args: tuple, kwargs: dict[str, Any]) -> Any:
         """Calling a layer: the steps around the `forward` that you wrote."""
-        if kwargs or len(args) != 1 or not isinstance(args[0], Tensor):
+        if kwargs or len(args) != 1 or not isinstance(args[0], Tensor) or args[0]._is_weight:
             if (placeholder := calls.placeholder_in(args, kwargs)) is not None:
                 return placeholder.record_layer(self, args, kwargs)
-            args, kwargs = calls.arrays_to_tensors(self, args, kwargs)
-        training = calls.mode_asked_for(self, forward, args, kwargs)
-        is_outermost = calls.begin(self, args)
+            args, kwargs = calls.as_inputs(self, args, kwargs)
+        is_outermost = calls.begin(self)
         try:
             if not self.built:
                 calls.build(self, forward, args, kwargs)
-            if training is None:
-                return forward(self, *args, **kwargs)
-            with calls.mode(self, bool(training)):
-                return forward(self, *args, **kwargs)
+            if wants_mode or "training" in kwargs:
+                return calls.in_the_mode_asked_for(self, forward, args, kwargs)
+            return forward(self, *args, **kwargs)
         except SLIPS as error:
             calls.name_the_layer(error, self, args)
             raise
@@ -104,16 +96,8 @@ class Module(Spellings):
                 calls.outermost.set(None)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Wrap the methods that you write, so that they act alike however they are reached."""
         super().__init_subclass__(**kwargs)
-        if _newly_defined(cls, "call") and not _newly_defined(cls, "forward"):
-            cls.forward = cls.call  # type: ignore[attr-defined, method-assign]
-        for name in ("forward", "call", "__call__"):
-            if _newly_defined(cls, name):
-                setattr(cls, name, _through_run(getattr(cls, name)))
-        for name in ("__init__", "build"):
-            if _newly_defined(cls, name):
-                setattr(cls, name, _then_options(getattr(cls, name), is_build=name == "build"))
+        calls.wrap_methods(cls, Module)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output. Keras calls this method `call`; either name works."""
@@ -145,27 +129,19 @@ class Module(Spellings):
         setattr(self, name, tensor)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        old = vars(self).get(name)
+        if name in Module.__slots__:
+            return object.__setattr__(self, name, value)
         if isinstance(value, Buffer):
             self._buffers.setdefault(name, "buffer")
         elif name in self._buffers:
             value = value if value is None or isinstance(value, Tensor) else Tensor(value)
-        elif isinstance(old, Tensor) and old._is_weight and name not in self._kept_inputs:
+        elif isinstance(old := vars(self).get(name), Tensor) and old not in self._inputs:
             state.check_replacement(self, name, old, value)
-        if isinstance(value, list | tuple | dict) and name not in Module.__slots__:
-            self._note_contained({name: value})
-        # An input may ask for a gradient too. Keeping it does not make it a parameter.
-        if type(value) is Tensor and value._is_weight and calls.is_input(value):
-            self._kept_inputs |= {name}
-        elif name in self._kept_inputs:
-            self._kept_inputs -= {name}
+        if isinstance(value, list | tuple | dict):
+            state.note_contained(self, {name: value})
+        elif type(value) is Tensor and calls.outermost.get() is None:
+            self._inputs -= {value}  # stored on purpose, outside any call
         object.__setattr__(self, name, value)
-
-    def _note_contained(self, attributes: dict[str, Any]) -> None:
-        """A plain list or dict cannot refuse a change, so remember where it held parameters."""
-        for place, item in state.contained(attributes):
-            if isinstance(item, Tensor) and item._is_weight and not calls.is_input(item):
-                self._contained[place] = item
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This layer, under the path "", and every layer inside it."""
@@ -256,9 +232,12 @@ class Module(Spellings):
             if kind == "module":
                 value._dtype = dtype
             elif value.dtype.kind == "f" and value.dtype != dtype:
-                value.data = value.data.astype(dtype)
+                changes.note(value, value._data.astype(dtype))
                 value.grad = None if value.grad is None else value.grad.astype(dtype)
         return self
+
+    float, double = partialmethod(to, np.float32), partialmethod(to, np.float64)
+    cpu, cuda = partialmethod(to, "cpu"), partialmethod(to, "cuda")
 
     def add_loss(self, loss: Tensor) -> None:
         """From inside `forward`, add a term for the training loop to find in `model.losses`."""
@@ -272,7 +251,7 @@ class Module(Spellings):
 
     def state_dict(self) -> dict[str, np.ndarray]:
         """A copy of every parameter and buffer, keyed by attribute path."""
-        return {path: tensor.data.copy() for path, tensor in state.saved_tensors(self).items()}
+        return {path: tensor._data.copy() for path, tensor in state.saved_tensors(self).items()}
 
     def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True) -> state.Mismatch:
         """Copy values in. If anything does not fit, nothing changes."""
@@ -291,7 +270,7 @@ class Module(Spellings):
         return self._arguments
 
     @classmethod
-    @functools.lru_cache(maxsize=256)
+    @lru_cache(maxsize=256)
     def default_name(cls) -> str:
         return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
@@ -305,45 +284,6 @@ class Module(Spellings):
 
     def __repr__(self) -> str:
         return nn.describe.outline(self)
-
-
-def _newly_defined(cls: type, name: str) -> bool:
-    """Whether a method comes from the class itself or a mixin, and not from another layer."""
-    owner = next((base for base in cls.__mro__ if name in vars(base)), Module)
-    is_new = owner is cls or not issubclass(owner, Module)
-    return is_new and inspect.isfunction(vars(owner).get(name))
-
-
-def _through_run(forward: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(forward)
-    def run(self: Module, /, *args: Any, **kwargs: Any) -> Any:
-        return Module._run(self, forward, args, kwargs)
-
-    return run
-
-
-def _then_options(make: Callable[..., None], is_build: bool) -> Callable[..., None]:
-    """What `__init__` or `build` makes follows the layer's `trainable`, `dtype` and mode."""
-
-    @functools.wraps(make)
-    def run(self: Module, /, *args: Any, **kwargs: Any) -> None:
-        older = {id(module) for module in self.modules()} if is_build else set()
-        try:
-            make(self, *args, **kwargs)
-        except BaseException:
-            self.built = self.built and not is_build
-            raise
-        self._note_contained(vars(self))
-        if is_build:
-            self.built, self._build_shapes = True, calls.shapes_of((*args, *kwargs.values()))
-            for module in () if self.training else self.modules():
-                module.training = module.training and id(module) in older
-        if not self._trainable:
-            self.trainable = False
-        if self._dtype is not None:
-            self.to(self._dtype)
-
-    return run
 
 
 def _keepable(argument: Any) -> Any:

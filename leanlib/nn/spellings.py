@@ -34,18 +34,6 @@ class Spellings:
             function(layer)
         return self
 
-    def float(self: Any) -> Any:
-        return self.to(np.float32)
-
-    def double(self: Any) -> Any:
-        return self.to(np.float64)
-
-    def cpu(self: Any) -> Any:
-        return self
-
-    def cuda(self: Any) -> Any:
-        return self.to("cuda")
-
     @_overridable
     def trainable_weights(self: Any) -> list[Tensor]:
         return [weight for weight in self.parameters() if weight.requires_grad]
@@ -53,13 +41,13 @@ class Spellings:
     @_overridable
     def non_trainable_weights(self: Any) -> list[Tensor]:
         """The frozen parameters and the buffers."""
-        return [weight for weight in state.weights(self) if not weight.requires_grad]
+        return [w for _, w in state.unique(self, "parameter", "buffer") if not w.requires_grad]
 
     trainable_variables = trainable_weights
 
     def get_weights(self: Any) -> list[np.ndarray]:
         """A copy of every parameter and buffer, in the order in which they were stored."""
-        return [weight.data.copy() for weight in state.weights(self)]
+        return [weight._data.copy() for weight in dict.fromkeys(state.saved_tensors(self).values())]
 
     def set_weights(self: Any, arrays: Sequence[Any]) -> None:
         paths = [path for path, _ in state.unique(self, "parameter", "buffer")]

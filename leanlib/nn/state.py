@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leanlib import nn
 from leanlib.dtypes import to_array
+from leanlib.graph import changes
 from leanlib.tensors import Tensor
-
-if TYPE_CHECKING:
-    from leanlib.nn.module import Module
 
 
 class Parameter(Tensor):
@@ -36,39 +35,30 @@ class Buffer(Tensor):
     __slots__ = ()
 
 
-class Found(NamedTuple):
-    path: str
-    value: Any
-    kind: str  # "module", "parameter", "buffer" or "unsaved buffer"
+def walk(root: Any) -> list[tuple[str, Any, str]]:
+    """Every layer, parameter and buffer under `root`, once for each path that leads to it.
+
+    Each comes with its path and its kind: "module", "parameter", "buffer" or "unsaved buffer".
+    """
+    return _visit([], "", root, frozenset(), ())
 
 
-def walk(root: Any) -> list[Found]:
-    """Every layer, parameter and buffer under `root`, once for each path that leads to it."""
-    found: list[Found] = []
-    ancestors: set[int] = set()  # a layer may refer back to its owner
-    layer_type = nn.Module
-    worth_visiting = (Tensor, layer_type, list, tuple, dict)
-
-    def visit(path: str, value: Any) -> None:
-        if isinstance(value, Tensor):
-            if value._is_weight or isinstance(value, Buffer):
-                found.append(Found(path, value, "parameter" if value._is_weight else "buffer"))
-        elif id(value) not in ancestors:
-            ancestors.add(id(value))
-            buffers, inputs = {}, frozenset[str]()
-            if isinstance(value, layer_type):
-                found.append(Found(path, value, "module"))
-                buffers, inputs = value._buffers, value._kept_inputs
-            for key, item in _contents(value):
-                if isinstance(item, worth_visiting):
-                    inner = f"{path}.{key}" if path else str(key)
-                    if key in buffers:
-                        found.append(Found(inner, item, buffers[key]))
-                    elif key not in inputs:
-                        visit(inner, item)
-            ancestors.remove(id(value))
-
-    visit("", root)
+def _visit(found: list, path: str, holder: Any, inputs: frozenset, owners: tuple) -> list:
+    buffers, owners = {}, (*owners, id(holder))
+    if isinstance(holder, nn.Module):
+        found.append((path, holder, "module"))
+        buffers, inputs = holder._buffers, holder._inputs
+    worth_visiting = (Tensor, nn.Module, list, tuple, dict)
+    for key, item in _contents(holder):
+        if not isinstance(item, worth_visiting) or id(item) in owners:  # it may hold its owner
+            continue
+        inner = f"{path}.{key}" if path else str(key)
+        if key in buffers or (isinstance(item, Buffer) and not item._is_weight):
+            found.append((inner, item, buffers.get(key, "buffer")))
+        elif not isinstance(item, Tensor):
+            _visit(found, inner, item, inputs, owners)
+        elif item._is_weight and item not in inputs:
+            found.append((inner, item, "parameter"))
     return found
 
 
@@ -87,16 +77,16 @@ def unique(root: Any, *kinds: str) -> list[tuple[str, Any]]:
     return list(first.values())
 
 
-def children(root: Module) -> list[tuple[str, Module]]:
+def children(root: nn.Module) -> list[tuple[str, nn.Module]]:
     """The layers that `root` holds itself, not through another layer."""
-    direct: list[tuple[str, Module]] = []
+    direct: list[tuple[str, nn.Module]] = []
     for path, value, kind in walk(root)[1:]:
         if kind == "module" and not (direct and path.startswith(f"{direct[-1][0]}.")):
             direct.append((path, value))
     return direct
 
 
-def children_first(root: Module, seen: set[int]) -> Iterator[Module]:
+def children_first(root: nn.Module, seen: set[int]) -> Iterator[nn.Module]:
     """Every layer once, each after all those inside it."""
     if id(root) not in seen:
         seen.add(id(root))
@@ -105,18 +95,13 @@ def children_first(root: Module, seen: set[int]) -> Iterator[Module]:
         yield root
 
 
-def weights(root: Module) -> list[Tensor]:
-    """What Keras calls weights: the parameters and the saved buffers."""
-    return list(dict.fromkeys(saved_tensors(root).values()))
-
-
-def check_replacement(root: Module, place: str, old: Tensor, new: Any) -> None:
+def check_replacement(root: nn.Module, place: str, old: Tensor, new: Any) -> None:
     """A parameter may give way to another, or to a layer or None, but not to mere numbers.
 
     One that is also stored elsewhere, such as a learned first state, is not lost that way.
     """
-    is_weight = isinstance(new, Tensor) and new._is_weight
-    if is_weight or not isinstance(new, Tensor | np.ndarray | np.generic | int | float):
+    is_numbers = isinstance(new, Tensor | np.ndarray | np.generic | int | float)
+    if not old._is_weight or not is_numbers or getattr(new, "_is_weight", False):
         return
     if not any(value is old and path != place for path, value, _ in walk(root)):
         raise TypeError(
@@ -137,7 +122,14 @@ def contained(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from items
 
 
-def check_containers(root: Module, layers: list[Module]) -> None:
+def note_contained(layer: nn.Module, attributes: dict[str, Any]) -> None:
+    """A plain list or dict cannot refuse a change, so remember where it held parameters."""
+    for place, item in contained(attributes):
+        if isinstance(item, Tensor) and item._is_weight and item not in layer._inputs:
+            layer._contained[place] = item
+
+
+def check_containers(root: nn.Module, layers: list[nn.Module]) -> None:
     """Raise if one of these layers has lost a parameter from a plain list or dict."""
     for layer in layers:
         for place, item in contained(vars(layer)) if layer._contained else ():
@@ -145,7 +137,7 @@ def check_containers(root: Module, layers: list[Module]) -> None:
                 check_replacement(root, place, layer._contained[place], item)
 
 
-def saved_tensors(root: Module) -> dict[str, Tensor]:
+def saved_tensors(root: nn.Module) -> dict[str, Tensor]:
     check_containers(root, root.modules())
     return {path: value for path, value, kind in walk(root) if kind in ("parameter", "buffer")}
 
@@ -164,16 +156,16 @@ def replace(holder: Any, path: str, new: Any) -> Any:
     raise KeyError(f"{type(holder).__name__} has nothing at {path!r}.")
 
 
-def remember_buffers(root: Module) -> Callable[[], None]:
-    """Returns a function that puts every buffer back as it is now."""
-    kept = [(path, buffer, buffer.data.copy()) for path, buffer in root.named_buffers()]
-
-    def put_back() -> None:
+@contextmanager
+def buffers_preserved(root: nn.Module) -> Iterator[None]:
+    """After this block, every buffer is as it was before."""
+    kept = [(path, buffer, buffer._data.copy()) for path, buffer in root.named_buffers()]
+    try:
+        yield
+    finally:
         for path, buffer, values in kept:
-            buffer._data = values.copy()
+            buffer._data = values
             replace(root, path, buffer)
-
-    return put_back
 
 
 class Mismatch(NamedTuple):
@@ -181,7 +173,7 @@ class Mismatch(NamedTuple):
     unexpected_keys: list[str]
 
 
-def load(root: Module, state: dict[str, Any], strict: bool) -> Mismatch:
+def load(root: nn.Module, state: dict[str, Any], strict: bool) -> Mismatch:
     """Copy `state` into the tensors that `root` already has, after checking all of it."""
     if not isinstance(state, Mapping):
         raise TypeError(
@@ -217,5 +209,5 @@ def load(root: Module, state: dict[str, Any], strict: bool) -> Mismatch:
             f"Cannot load this state into {type(root).__name__}: {'; '.join(problems)}."
         )
     for tensor, array in arrays.items():
-        tensor.data = array
+        changes.note(tensor, array)
     return Mismatch(missing, unexpected)

@@ -33,11 +33,6 @@ def divide(a: ndarray, b: ndarray) -> Result:
 
 
 @op
-def floor_divide(a: ndarray, b: ndarray) -> Result:
-    return a // b, (np.zeros_like, np.zeros_like)
-
-
-@op
 def remainder(a: ndarray, b: ndarray) -> Result:
     return a % b, (lambda grad: grad, lambda grad: -grad * (a // b))
 
@@ -66,93 +61,29 @@ def square(x: ndarray) -> Result:
 
 
 @op
-def sqrt(x: ndarray) -> Result:
-    out = np.sqrt(as_float(x))
-    return out, lambda grad: grad / (2 * out)
-
-
-@op
-def exp(x: ndarray) -> Result:
-    out = np.exp(as_float(x))
-    return out, lambda grad: grad * out
-
-
-@op
-def expm1(x: ndarray) -> Result:
-    return np.expm1(as_float(x)), lambda grad: grad * np.exp(x)
-
-
-@op
-def log(x: ndarray) -> Result:
-    return np.log(as_float(x)), lambda grad: grad / x
-
-
-@op
-def log1p(x: ndarray) -> Result:
-    return np.log1p(as_float(x)), lambda grad: grad / (1 + x)
-
-
-@op
 def abs(x: ndarray) -> Result:
     return np.abs(x), lambda grad: grad * np.sign(x)
 
 
 @op
-def sin(x: ndarray) -> Result:
-    return np.sin(as_float(x)), lambda grad: grad * np.cos(x)
-
-
-@op
-def cos(x: ndarray) -> Result:
-    return np.cos(as_float(x)), lambda grad: -grad * np.sin(x)
-
-
-@op
-def tanh(x: ndarray) -> Result:
-    out = np.tanh(as_float(x))
-    return out, lambda grad: grad * (1 - out * out)
-
-
-@op
-def erf(x: ndarray) -> Result:
-    out = np.vectorize(math.erf, otypes=[float])(as_float(x))  # numpy has none
-    return out, lambda grad: grad * 2 / math.sqrt(math.pi) * np.exp(-x * x)
-
-
-def stable_sigmoid(x: ndarray) -> ndarray:
-    """1 / (1 + exp(-x)), arranged so that exp never sees a positive number."""
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
-
-
-@op
-def sigmoid(x: ndarray) -> Result:
-    out = stable_sigmoid(as_float(x))
-    return out, lambda grad: grad * out * (1 - out)
-
-
-@op
 def relu(x: ndarray) -> Result:
-    return np.maximum(x, 0), lambda grad: grad * (x > 0)
+    zeros = np.zeros(x.shape, x.dtype)  # numpy is quicker with these than with the number 0
+    return np.maximum(x, zeros), lambda grad: grad * (x > 0)
 
 
-def _share(wins: ndarray, ties: ndarray) -> ndarray:
-    return wins + np.float32(0.5) * ties
+def _share(a: ndarray, b: ndarray) -> ndarray:
+    """All of the gradient where `a` is the larger, and half of it in a tie."""
+    return (a > b) + np.float32(0.5) * (a == b)
 
 
 @op
 def maximum(a: ndarray, b: ndarray) -> Result:
-    return np.maximum(a, b), (
-        lambda grad: grad * _share(a > b, a == b),
-        lambda grad: grad * _share(b > a, a == b),
-    )
+    return np.maximum(a, b), (lambda grad: grad * _share(a, b), lambda grad: grad * _share(b, a))
 
 
 @op
 def minimum(a: ndarray, b: ndarray) -> Result:
-    return np.minimum(a, b), (
-        lambda grad: grad * _share(a < b, a == b),
-        lambda grad: grad * _share(b < a, a == b),
-    )
+    return np.minimum(a, b), (lambda grad: grad * _share(b, a), lambda grad: grad * _share(a, b))
 
 
 @op
@@ -174,21 +105,6 @@ def where(condition: ndarray, a: ndarray, b: ndarray) -> Result:
 
 
 @op
-def sign(x: ndarray) -> Result:
-    return np.sign(x), np.zeros_like
-
-
-@op
-def round(x: ndarray) -> Result:
-    return np.round(x), np.zeros_like
-
-
-@op
-def floor(x: ndarray) -> Result:
-    return np.floor(x), np.zeros_like
-
-
-@op
 def astype(x: ndarray, *, dtype: Any) -> Result:
     return x.astype(dtype), lambda grad: grad
 
@@ -203,19 +119,49 @@ def detach(x: ndarray) -> Result:
     return x.view(), None
 
 
-def without_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A numpy function that gives masks or positions, as an op."""
+def smooth(name: str, function: Callable[..., Any], rule: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of floats as an op. `rule` gives its gradient, from `grad`, `x` and its value."""
+
+    def forward(x: ndarray) -> Result:
+        out = function(x := as_float(x))
+        return out, lambda grad: rule(grad, x, out)
+
+    forward.__name__ = forward.__qualname__ = name
+    return op(forward)
+
+
+def stable_sigmoid(x: ndarray) -> ndarray:
+    """1 / (1 + exp(-x)), arranged so that exp never sees a positive number."""
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+
+
+sqrt = smooth("sqrt", np.sqrt, lambda grad, x, out: grad / (2 * out))
+exp = smooth("exp", np.exp, lambda grad, x, out: grad * out)
+expm1 = smooth("expm1", np.expm1, lambda grad, x, out: grad * np.exp(x))
+log = smooth("log", np.log, lambda grad, x, out: grad / x)
+log1p = smooth("log1p", np.log1p, lambda grad, x, out: grad / (1 + x))
+sin = smooth("sin", np.sin, lambda grad, x, out: grad * np.cos(x))
+cos = smooth("cos", np.cos, lambda grad, x, out: -grad * np.sin(x))
+tanh = smooth("tanh", np.tanh, lambda grad, x, out: grad * (1 - out * out))
+sigmoid = smooth("sigmoid", stable_sigmoid, lambda grad, x, out: grad * out * (1 - out))
+_erf = np.vectorize(math.erf, otypes=[float])  # numpy has none
+erf = smooth("erf", _erf, lambda grad, x, out: grad * 2 / math.sqrt(math.pi) * np.exp(-x * x))
+
+
+def stepwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A numpy function that only jumps, as an op. It gives masks or positions, or has no slope."""
 
     def forward(*arrays: ndarray, **options: Any) -> Result:
-        return function(*arrays, **options), None
+        return function(*arrays, **options), (np.zeros_like,) * len(arrays)
 
     forward.__name__ = forward.__qualname__ = function.__name__
     return op(forward)
 
 
-less, less_equal = without_gradient(np.less), without_gradient(np.less_equal)
-greater, greater_equal = without_gradient(np.greater), without_gradient(np.greater_equal)
-equal, not_equal = without_gradient(np.equal), without_gradient(np.not_equal)
-bitwise_and, bitwise_or = without_gradient(np.bitwise_and), without_gradient(np.bitwise_or)
-invert, isfinite = without_gradient(np.invert), without_gradient(np.isfinite)
-isnan, isinf = without_gradient(np.isnan), without_gradient(np.isinf)
+sign, round, floor = stepwise(np.sign), stepwise(np.round), stepwise(np.floor)
+floor_divide, invert = stepwise(np.floor_divide), stepwise(np.invert)
+less, less_equal, equal = stepwise(np.less), stepwise(np.less_equal), stepwise(np.equal)
+greater, greater_equal = stepwise(np.greater), stepwise(np.greater_equal)
+not_equal, isfinite = stepwise(np.not_equal), stepwise(np.isfinite)
+isnan, isinf = stepwise(np.isnan), stepwise(np.isinf)
+bitwise_and, bitwise_or = stepwise(np.bitwise_and), stepwise(np.bitwise_or)

@@ -35,7 +35,9 @@ def _picked(x: ndarray, at: Any) -> Result:
             total[at] = grad
         return total
 
-    return x[at], backward
+    out = x[at]
+    # numpy copies a single element. It is made read-only, as a write into it would be lost.
+    return np.broadcast_to(out, ()) if isinstance(out, np.generic) else out, backward
 
 
 def _replaced(x: ndarray, at: Any, values: ndarray) -> Result:

@@ -1,11 +1,13 @@
 """Ops that work along axes."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 
 from leanlib.arrays import as_float, sum_over
 from leanlib.engine import Result, op
-from leanlib.ops.elementwise import without_gradient
+from leanlib.ops.elementwise import stepwise
 
 Axis = int | tuple[int, ...] | None
 
@@ -21,13 +23,13 @@ def _count(x: ndarray, out: ndarray) -> int:
 
 
 @op
-def sum(x: ndarray, *, axis: Axis, keepdims: bool) -> Result:
+def sum(x: ndarray, *, axis: Axis = None, keepdims: bool = False) -> Result:
     out = x.sum(axis, keepdims=keepdims)
     return out, lambda grad: np.full(x.shape, _kept(grad, axis, keepdims))
 
 
 @op
-def mean(x: ndarray, *, axis: Axis, keepdims: bool) -> Result:
+def mean(x: ndarray, *, axis: Axis = None, keepdims: bool = False) -> Result:
     out = x.mean(axis, keepdims=keepdims)
     return out, lambda grad: np.full(x.shape, _kept(grad, axis, keepdims) / _count(x, out))
 
@@ -39,13 +41,13 @@ def _spread(x: ndarray, slope: ndarray, axis: Axis, keepdims: bool, ddof: int) -
 
 
 @op
-def var(x: ndarray, *, axis: Axis, keepdims: bool, ddof: int = 0) -> Result:
+def var(x: ndarray, *, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Result:
     out = x.var(axis, keepdims=keepdims, ddof=float(ddof))
     return out, lambda grad: _spread(x, 2 * grad, axis, keepdims, ddof)
 
 
 @op
-def std(x: ndarray, *, axis: Axis, keepdims: bool, ddof: int = 0) -> Result:
+def std(x: ndarray, *, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Result:
     out = x.std(axis, keepdims=keepdims, ddof=float(ddof))
     divisor = np.where(out == 0, np.inf, out)  # a slope of zero on constant input, as in PyTorch
     return out, lambda grad: _spread(x, grad / divisor, axis, keepdims, ddof)
@@ -60,20 +62,24 @@ def _extreme(x: ndarray, out: ndarray, axis: Axis, keepdims: bool) -> Result:
 
 
 @op
-def max(x: ndarray, *, axis: Axis, keepdims: bool) -> Result:
+def max(x: ndarray, *, axis: Axis = None, keepdims: bool = False) -> Result:
     return _extreme(x, x.max(axis, keepdims=keepdims), axis, keepdims)
 
 
 @op
-def min(x: ndarray, *, axis: Axis, keepdims: bool) -> Result:
+def min(x: ndarray, *, axis: Axis = None, keepdims: bool = False) -> Result:
     return _extreme(x, x.min(axis, keepdims=keepdims), axis, keepdims)
 
 
 @op
-def norm(x: ndarray, *, p: float, axis: Axis, keepdims: bool) -> Result:
+def norm(x: ndarray, *, p: Any = 2, axis: Axis = None, keepdims: bool = False) -> Result:
+    """sum(|x| ** p) ** (1 / p). As in PyTorch, `p` comes before the axis."""
+    p, sizes = 2 if p == "fro" else p, np.abs(as_float(x))
     if not isinstance(p, int | float) or p <= 0:
         raise ValueError(f"norm takes a positive power p first, and then dim, but p is {p!r}.")
-    sizes = np.abs(as_float(x))
+    if p == np.inf:
+        out, to_largest = _extreme(sizes, sizes.max(axis, keepdims=keepdims), axis, keepdims)
+        return out, lambda grad: np.sign(x) * to_largest(grad)
     out = (sizes**p).sum(axis, keepdims=keepdims) ** (1 / p)
 
     def backward(grad: ndarray) -> ndarray:
@@ -85,7 +91,8 @@ def norm(x: ndarray, *, p: float, axis: Axis, keepdims: bool) -> Result:
 
 
 @op
-def logsumexp(x: ndarray, *, axis: Axis, keepdims: bool) -> Result:
+def logsumexp(x: ndarray, *, axis: Axis = None, keepdims: bool = False) -> Result:
+    """log(sum(exp(x))), without overflow."""
     top = as_float(x).max(axis, keepdims=True)
     top = np.where(np.isinf(top), 0, top)  # inf - inf would be NaN
     grown = np.exp(x - top)
@@ -97,8 +104,10 @@ def logsumexp(x: ndarray, *, axis: Axis, keepdims: bool) -> Result:
 
 
 @op
-def softmax(x: ndarray, *, axis: int) -> Result:
-    out = np.exp(as_float(x) - x.max(axis, keepdims=True))
+def softmax(x: ndarray, *, axis: int = -1, dtype: Any = None) -> Result:
+    """exp(x) / sum(exp(x)) along an axis, without overflow."""
+    x = as_float(x) if dtype is None else x.astype(dtype)
+    out = np.exp(x - x.max(axis, keepdims=True))
     out /= sum_over(out, (axis,))
     return out, lambda grad: out * (grad - sum_over(grad * out, (axis,)))
 
@@ -109,7 +118,8 @@ def stable_log_softmax(x: ndarray, axis: int) -> ndarray:
 
 
 @op
-def log_softmax(x: ndarray, *, axis: int) -> Result:
+def log_softmax(x: ndarray, *, axis: int = -1) -> Result:
+    """log(softmax(x)), exact even where softmax rounds to zero."""
     out = stable_log_softmax(x, axis)
     return out, lambda grad: grad - np.exp(out) * grad.sum(axis, keepdims=True)
 
@@ -120,7 +130,7 @@ def cumsum(x: ndarray, *, axis: int) -> Result:
 
 
 @op
-def argsort(x: ndarray, *, axis: int, descending: bool) -> Result:
+def argsort(x: ndarray, *, axis: int = -1, descending: bool = False) -> Result:
     """Equal values keep their order, in either direction."""
     if not descending:
         return x.argsort(axis, stable=True), None
@@ -128,5 +138,5 @@ def argsort(x: ndarray, *, axis: int, descending: bool) -> Result:
     return x.shape[axis] - 1 - np.flip(backwards, axis), None
 
 
-argmax, argmin = without_gradient(np.argmax), without_gradient(np.argmin)
-any, all = without_gradient(np.any), without_gradient(np.all)
+argmax, argmin = stepwise(np.argmax), stepwise(np.argmin)
+any, all = stepwise(np.any), stepwise(np.all)

@@ -33,7 +33,7 @@ def flatten(x: ndarray, *, start: int, end: int) -> Result:
 
 
 @op
-def squeeze(x: ndarray, *, axis: Any) -> Result:
+def squeeze(x: ndarray, *, axis: Any = None) -> Result:
     if axis is not None:  # as in PyTorch, an axis that is longer than one is left alone
         axis = tuple(a for a in normalize_axis_tuple(axis, x.ndim) if x.shape[a] == 1)
     return _reshaped(x, x.squeeze(axis))
@@ -80,24 +80,25 @@ def flip(x: ndarray, *, axis: Any) -> Result:
 
 
 @op
-def roll(x: ndarray, *, shifts: Any, axis: Any) -> Result:
+def roll(x: ndarray, *, shifts: Any, axis: Any = None) -> Result:
+    """Move the elements along. Those that fall off the end come back at the start."""
     return np.roll(x, shifts, axis), lambda grad: np.roll(grad, np.negative(shifts), axis)
 
 
-@op
-def tril(x: ndarray, *, diagonal: int) -> Result:
-    return np.tril(_matrices(x), diagonal), lambda grad: np.tril(grad, diagonal)
-
-
-@op
-def triu(x: ndarray, *, diagonal: int) -> Result:
-    return np.triu(_matrices(x), diagonal), lambda grad: np.triu(grad, diagonal)
-
-
-def _matrices(x: ndarray) -> ndarray:
+def _triangle(keep: Any, x: ndarray, diagonal: int) -> Result:
     if x.ndim < 2:
         raise ValueError("A triangle is part of a matrix, so it needs at least two axes.")
-    return x
+    return keep(x, diagonal), lambda grad: keep(grad, diagonal)
+
+
+@op
+def tril(x: ndarray, *, diagonal: int = 0) -> Result:
+    return _triangle(np.tril, x, diagonal)
+
+
+@op
+def triu(x: ndarray, *, diagonal: int = 0) -> Result:
+    return _triangle(np.triu, x, diagonal)
 
 
 @op
@@ -113,7 +114,8 @@ def stack(*arrays: ndarray, axis: int) -> Result:
 
 
 @op
-def pad(x: ndarray, *, widths: Any, value: float) -> Result:
+def pad(x: ndarray, *, widths: Any, value: float = 0) -> Result:
+    """Surround `x` with `value`. `widths` holds a (before, after) pair for each axis."""
     if np.shape(widths) not in ((), (x.ndim, 2)):
         raise ValueError(
             f"pad received widths {widths}. Give one number, or a (before, after) pair for each "

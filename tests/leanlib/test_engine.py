@@ -172,6 +172,7 @@ def test_no_work_is_done_for_an_input_that_needs_no_gradient():
         (lambda a, b: a * b, "must return a pair"),
         (lambda a, b: (a * b, b), "must return a pair"),
         (lambda a, b: (a * b, lambda grad: grad), r"1 gradient\(s\) for 2 input"),
+        (lambda a, b: (a * b, (lambda grad: grad,)), r"1 gradient\(s\) for 2 input"),
         (lambda a, b: (a * b, lambda grad: (grad, grad[:1])), r"\(1,\) for an input of shape \(2,"),
         (lambda a, b: (a * b, lambda grad: grad.reshape(5)), "backward function"),
     ],

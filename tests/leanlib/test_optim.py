@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,9 @@ def test_a_tied_weight_is_stepped_once_and_a_frozen_one_not_at_all():
     frozen.requires_grad = False
     optimizer.step()
     assert (tied.item(), frozen.item()) == (0.75, 1)
+
+
+def test_an_optimizer_is_pickled_along_with_its_model():
+    model = nn.Sequential(nn.Linear(2, 2), nn.LazyLinear(1))
+    model, optimizer = pickle.loads(pickle.dumps((model, optim.Adam(model.parameters()))))
+    assert optimizer.params[0] is model[0].weight

@@ -19,13 +19,9 @@ def silu(x: ndarray) -> Result:
     return x * gate, lambda grad: grad * gate * (1 + x * (1 - gate))
 
 
-def softplus(x: Any, beta: float = 1) -> Tensor:
-    """log(1 + exp(beta * x)) / beta: a smooth ReLU."""
-    return _softplus(x, beta=beta)
-
-
 @op
-def _softplus(x: ndarray, *, beta: float) -> Result:
+def softplus(x: ndarray, *, beta: float = 1) -> Result:
+    """log(1 + exp(beta * x)) / beta: a smooth ReLU."""
     scaled = beta * as_float(x)
     return np.logaddexp(0, scaled) / beta, lambda grad: grad * ops.stable_sigmoid(scaled)
 

@@ -90,25 +90,23 @@ def pad(x: Any, pad: Any, mode: str = "constant", value: float | None = None) ->
     return ops.pad(x, widths=widths, value=value or 0)
 
 
+@op
 def conv2d(
-    x: Any,
-    weight: Any,
-    bias: Any = None,
+    x: ndarray,
+    weight: ndarray,
+    bias: ndarray | None = None,
+    *,
     stride: Pair = 1,
     padding: Pair | str = 0,
     dilation: Pair = 1,
-) -> Tensor:
-    """Slide filters of shape (out, in, height, width) over images, without flipping them."""
-    inputs = (x, weight) if bias is None else (x, weight, bias)
-    return _conv2d(*inputs, stride=stride, padding=padding, dilation=dilation)
+) -> Result:
+    """Slide filters of shape (out, in, height, width) over images, without flipping them.
 
-
-@op
-def _conv2d(x: ndarray, weight: ndarray, bias: ndarray | None = None, **spacing: Any) -> Result:
-    """Copy each window into a column; the convolution is then one matrix product."""
+    Each window is copied into a column, so that the convolution is one matrix product.
+    """
     if weight.ndim != 4:
         raise ValueError(f"Expected filters of shape (out, in, height, width), not {weight.shape}.")
-    windows = Windows(x, weight.shape[2:], **spacing)
+    windows = Windows(x, weight.shape[2:], stride, padding, dilation)
     (batch, channels), count = x.shape[:2], len(weight)
     if channels != weight.shape[1]:
         raise ValueError(f"The filters take {weight.shape[1]} channel(s), but x has {channels}.")

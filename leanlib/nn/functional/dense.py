@@ -12,17 +12,13 @@ from leanlib.random import generator
 from leanlib.tensors import Tensor
 
 
-def linear(x: Any, weight: Any, bias: Any = None) -> Tensor:
-    """`x @ weight + bias`. The weight is (in, out), which is the transpose of PyTorch's."""
-    return _linear(x, weight) if bias is None else _linear(x, weight, bias)
-
-
 @op
-def _linear(x: ndarray, weight: ndarray, bias: ndarray | None = None) -> Result:
+def linear(x: ndarray, weight: ndarray, bias: ndarray | None = None) -> Result:
+    """`x @ weight + bias`. The weight is (in, out), which is the transpose of PyTorch's."""
     if weight.ndim != 2 or not x.ndim or x.shape[-1] != len(weight):
         raise ValueError(
             f"A weight of shape {weight.shape}, read as (in, out), does not fit an input of shape "
-            f"{x.shape}. Make `in` equal the input's last axis, or use nn.LazyLinear."
+            f"{x.shape}. Is it PyTorch's (out, in), which needs .T? nn.LazyLinear works out `in`."
         )
     if bias is not None and bias.shape != weight.shape[1:]:
         raise ValueError(f"Expected a bias of shape {weight.shape[1:]}, not {bias.shape}.")
@@ -39,50 +35,38 @@ def _linear(x: ndarray, weight: ndarray, bias: ndarray | None = None) -> Result:
     )
 
 
-def check_indices(indices: ndarray, count: int, what: str) -> None:
+def checked_indices(indices: ndarray, count: int, what: str) -> ndarray:
+    """The indices, if they are whole numbers from 0 to `count - 1`."""
     if indices.dtype.kind not in "iu":
-        raise TypeError(
-            f"{what} must be integers, but received {indices.dtype}. Convert with .astype(int)."
-        )
-    # On a small array, argmin and argmax are several times quicker than min and max.
-    if indices.size and (
-        indices.item(indices.argmin()) < 0 or indices.item(indices.argmax()) >= count
-    ):
-        raise IndexError(
-            f"{what} must be from 0 to {count - 1}, but they run from {indices.min()} to "
-            f"{indices.max()}."
-        )
-
-
-def embedding(indices: Any, weight: Any) -> Tensor:
-    """The rows of `weight` at `indices`."""
-    return _embedding(indices, weight)
+        raise TypeError(f"{what} must be integers, not {indices.dtype}. Use .astype(int).")
+    try:
+        return np.ravel_multi_index((indices,), (count,))  # the quickest check of a range
+    except ValueError:
+        found = f"they run from {indices.min()} to {indices.max()}"
+        raise IndexError(f"{what} must be from 0 to {count - 1}, but {found}.") from None
 
 
 @op
-def _embedding(indices: ndarray, weight: ndarray) -> Result:
-    check_indices(indices, len(weight), "The indices of an embedding")
+def embedding(indices: ndarray, weight: ndarray) -> Result:
+    """The rows of `weight` at `indices`."""
+    rows = checked_indices(indices, len(weight), "The indices of an embedding")
 
     def backward(grad: ndarray) -> tuple[None, ndarray]:
         total = np.zeros(weight.shape, grad.dtype)
         # np.add.at counts a repeated index each time, and is far quicker on flat arrays.
         width = weight.shape[1]
-        cells = indices.reshape(-1, 1).astype(np.intp) * width + np.arange(width)
+        cells = rows[..., None] * width + np.arange(width)
         np.add.at(total.reshape(-1), cells.ravel(), grad.ravel())
         return None, total
 
     return weight[indices], backward
 
 
-def one_hot(labels: Any, num_classes: int = -1) -> Tensor:
-    """Integers on a new last axis: a one at each label. -1 stands for the largest label + 1."""
-    return _one_hot(labels, count=num_classes)
-
-
 @op
-def _one_hot(labels: ndarray, *, count: int) -> Result:
-    count = int(labels.max()) + 1 if count == -1 else count
-    check_indices(labels, count, "The labels of one_hot")
+def one_hot(labels: ndarray, *, num_classes: int = -1) -> Result:
+    """Integers on a new last axis: a one at each label. -1 stands for the largest label + 1."""
+    count = int(labels.max()) + 1 if num_classes == -1 else num_classes
+    checked_indices(labels, count, "The labels of one_hot")
     return (labels[..., None] == np.arange(count)).astype(np.int64), None
 
 

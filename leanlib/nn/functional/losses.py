@@ -6,47 +6,40 @@ import numpy as np
 from numpy import ndarray
 
 from leanlib import ops
-from leanlib.arrays import as_float, as_rows, column_sums
+from leanlib.arrays import as_float, filled
 from leanlib.engine import Result, op
-from leanlib.nn.functional.dense import check_indices
+from leanlib.nn.functional.dense import checked_indices
 from leanlib.tensors import Tensor
 
 
-def cross_entropy(logits: Any, target: Any, *, reduction: str = "mean") -> Tensor:
+@op
+def cross_entropy(logits: ndarray, target: ndarray, *, reduction: str = "mean") -> Result:
     """-log(softmax(logits)) at each label. The classes are on axis 1, as in PyTorch.
 
     `target` holds integer labels, or class probabilities in the shape of `logits`.
     """
-    return _cross_entropy(logits, target, reduction=reduction)
-
-
-@op
-def _cross_entropy(logits: ndarray, target: ndarray, *, reduction: str) -> Result:
     if target.shape == logits.shape and target.dtype.kind == "f":
         return _against_probabilities(logits, target, reduction)
-    by_class = logits if logits.ndim < 3 else np.moveaxis(logits, 1, -1)
-    if target.shape != by_class.shape[:-1]:
+    scores = as_float(logits if logits.ndim < 3 else np.moveaxis(logits, 1, -1))
+    if target.shape != scores.shape[:-1]:
         raise ValueError(
-            f"cross_entropy expected labels of shape {by_class.shape[:-1]} for logits of shape "
+            f"cross_entropy expected labels of shape {scores.shape[:-1]} for logits of shape "
             f"{logits.shape}, whose classes are on axis 1, but received {target.shape}. "
             "Reshape to logits (samples, classes) and labels (samples,)."
         )
-    check_indices(target, by_class.shape[-1], "The labels of cross_entropy")
-    rows = as_rows(as_float(by_class))
     # Flat positions, because take is far quicker than indexing by row and column.
-    starts = np.arange(0, rows.size, rows.shape[1])
-    at_labels = starts + target.ravel().astype(np.intp, copy=False)
-    shifted = rows - rows.take(starts + rows.argmax(1))[:, None]
+    classes = scores.shape[-1]
+    starts = np.arange(0, scores.size, classes).reshape(target.shape)
+    at_labels = starts + checked_indices(target, classes, "The labels of cross_entropy")
+    shifted = scores - scores.take(starts + scores.argmax(-1))[..., None]
     exponentials = np.exp(shifted)
-    totals = column_sums(exponentials.T)
-    losses = np.log(totals) - shifted.take(at_labels)
-    out, spread = _reduce(losses.reshape(target.shape), reduction)
+    totals = exponentials.dot(filled(classes, 1, scores.dtype))
+    out, spread = _reduce(np.log(totals) - shifted.take(at_labels), reduction)
 
     def backward(grad: ndarray) -> tuple[ndarray, None]:
-        share = (exponentials / totals[:, None]).ravel()  # softmax, less one at each label
-        share[at_labels] -= 1
-        share = share.reshape(by_class.shape)
-        share *= spread(grad)[..., None]
+        weights = spread(grad)
+        share = np.multiply(exponentials, (weights / totals)[..., None], order="C")
+        share.ravel()[at_labels] -= weights  # the softmax, less one at each label
         return share if logits.ndim < 3 else np.moveaxis(share, -1, 1), None
 
     return out, backward
@@ -66,13 +59,9 @@ def _against_probabilities(logits: ndarray, target: ndarray, reduction: str) -> 
     return out, backward
 
 
-def mse_loss(prediction: Any, target: Any, *, reduction: str = "mean") -> Tensor:
-    """The squared difference."""
-    return _mse_loss(prediction, target, reduction=reduction)
-
-
 @op
-def _mse_loss(prediction: ndarray, target: ndarray, *, reduction: str) -> Result:
+def mse_loss(prediction: ndarray, target: ndarray, *, reduction: str = "mean") -> Result:
+    """The squared difference."""
     _check_same_shape("mse_loss", prediction, target)
     error = as_float(prediction) - as_float(target)
     out, spread = _reduce(error * error, reduction)
@@ -112,7 +101,7 @@ def _check_same_shape(name: str, prediction: ndarray, target: ndarray) -> None:
 def _reduce(losses: ndarray, reduction: str) -> Result:
     """The reduced loss, and a function from its gradient to the gradient of each single loss."""
     if reduction == "mean":
-        return losses.sum() / losses.size, lambda grad: grad / losses.size
+        return losses.sum() / losses.size, lambda grad: grad[()] / losses.size
     if reduction not in ("sum", "none"):
         raise ValueError(f"reduction is 'mean', 'sum' or 'none', but received {reduction!r}.")
     return losses.sum() if reduction == "sum" else losses, lambda grad: grad

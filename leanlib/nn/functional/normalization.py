@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from leanlib.arrays import as_float, sum_over
 from leanlib.engine import Result, op
-from leanlib.methods.arguments import accepts_dim
+from leanlib.methods.arguments import accepts_dim, as_tuple
 from leanlib.tensors import Tensor
 
 
@@ -38,10 +38,6 @@ def standardize(x: ndarray, *, axes: tuple[int, ...], eps: float) -> Result:
 def normalize(x: Any, p: float = 2, axis: Any = 1, eps: float = 1e-12) -> Tensor:
     """Each vector along an axis, divided by its norm, or by `eps` if that is larger."""
     return x / Tensor.norm(x, p, axis, keepdims=True).clip(min=eps)
-
-
-def as_tuple(shape: Any) -> tuple[int, ...]:
-    return tuple(shape) if isinstance(shape, tuple | list) else (shape,)
 
 
 def layer_norm(

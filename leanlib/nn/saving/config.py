@@ -15,12 +15,13 @@ from leanlib.nn.state import Parameter, walk
 from leanlib.tensors import Tensor
 
 Named = TypeVar("Named", bound=Callable)
-Layer = TypeVar("Layer", bound=Module)
 
 OPTIONS = {"name", "trainable", "dtype"}  # what every layer has, whatever its constructor takes
 NUMBERS = (np.generic, int, float)
 
 _registered: dict[str, Callable] = {}
+# Whatever has been serialized. `save` tries its file with these, which need not be registered yet.
+named: dict[str, Callable] = {}
 # While a model is serialized: the first path to each layer or weight that it holds twice, by id.
 _shared: ContextVar[dict[int, str] | None] = ContextVar("shared", default=None)
 
@@ -33,26 +34,20 @@ def register(definition: Named) -> Named:
     return definition
 
 
-def built_in_ops() -> dict[str, Callable]:
-    modules = [ll.ops, *filter(inspect.ismodule, vars(ll.nn.functional).values())]
-    ops = [
-        value for module in modules for value in vars(module).values() if hasattr(value, "is_op")
-    ]
-    return {op.__name__.lstrip("_"): op for op in ops}
-
-
 @functools.cache
 def built_ins() -> dict[str, Callable]:
     """Their names have a prefix, so that your own `Linear` is never mistaken for `nn.Linear`."""
+    F = ll.nn.functional
     layers = {k: v for k, v in vars(ll.nn).items() if isinstance(v, type) and issubclass(v, Module)}
-    functions = {name: getattr(ll.nn.functional, name) for name in ll.nn.functional.__all__}
     methods = inspect.getmembers(TensorMethods, inspect.isfunction)
+    modules = [ll.ops, *filter(inspect.ismodule, vars(F).values())]
+    ops = [each for module in modules for each in vars(module).values() if hasattr(each, "is_op")]
     return {
         **{f"nn.{name}": layer for name, layer in layers.items()},
-        **{f"F.{name}": function for name, function in functions.items()},
+        **{f"F.{name}": getattr(F, name) for name in F.__all__},
         **{f"init.{name}": function for name, function in ll.nn.init.BY_NAME.items()},
         **{f"Tensor.{name}": method for name, method in methods if not name.startswith("_")},
-        **{f"op.{name}": op for name, op in built_in_ops().items()},
+        **{f"op.{op.__name__.lstrip('_')}": op for op in ops},
     }
 
 
@@ -61,6 +56,7 @@ def name_of(definition: Callable) -> str:
     name = name or getattr(definition, "__name__", "")
     if not name.replace(".", "_").isidentifier():
         raise TypeError(f"{definition!r} has no name to be found by. Use def and @ll.register.")
+    named[name] = definition
     return name
 
 
@@ -100,7 +96,7 @@ def serialize(value: Any) -> Any:
         return {"__array__": [value.ravel().tolist(), value.dtype.name, list(value.shape)]}
     if isinstance(value, Tensor):
         marker = "__parameter__" if value._is_weight else "__tensor__"
-        return {marker: serialize(value.data), **_sharing(value)}
+        return {marker: serialize(value._data), **_sharing(value)}
     if isinstance(value, slice):
         return {"__slice__": serialize([value.start, value.stop, value.step])}
     if value is ...:
@@ -210,7 +206,7 @@ def config_of(layer: Module) -> dict[str, Any]:
     return _encode(layer, lambda: arguments | chosen)
 
 
-def construct(cls: type[Layer], config: dict[str, Any]) -> Layer:
+def construct(cls: Any, config: dict[str, Any]) -> Any:
     """Call the constructor, and then set any of the three options that it does not take."""
     kwargs, parameters = deserialize(dict(config)), _parameters(cls)
     args: list[Any] = []

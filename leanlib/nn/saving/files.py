@@ -13,18 +13,11 @@ FORMAT_VERSION = 1
 READERS = {"model": "ll.load_model", "checkpoint": "ll.load"}
 
 
-def _safetensors() -> Any:
-    """Imported late, so that all else works without it, as it must in a browser."""
-    try:
-        import safetensors.numpy
-    except ImportError as error:
-        raise ImportError("Saving and loading need safetensors, which is not installed.") from error
-    return safetensors
-
-
 def write(path: str | Path, kind: str, arrays: dict[str, np.ndarray], description: Any) -> None:
     """Write the whole file or, if interrupted, leave the old one as it was."""
-    path, safetensors = Path(path), _safetensors()
+    import safetensors.numpy  # only here and in `read`, so that all else needs numpy alone
+
+    path = Path(path)
     if path.is_dir():
         raise IsADirectoryError(f"Cannot save to {path}, which is a folder. Add a file name.")
     if not path.parent.is_dir():
@@ -44,7 +37,8 @@ def write(path: str | Path, kind: str, arrays: dict[str, np.ndarray], descriptio
 
 
 def read(path: str | Path, kind: str) -> tuple[dict[str, np.ndarray], Any]:
-    safetensors = _safetensors()
+    import safetensors
+
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     try:
@@ -81,7 +75,7 @@ def save(checkpoint: Any, path: str | Path) -> None:
     def describe(value: Any) -> Any:
         if isinstance(value, Tensor | np.ndarray):
             name = str(len(arrays))
-            arrays[name] = value.data if isinstance(value, Tensor) else value
+            arrays[name] = value._data if isinstance(value, Tensor) else value
             return {"__array__": name}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {key: describe(item) for key, item in value.items()}
@@ -103,15 +97,9 @@ def load(path: str | Path) -> Any:
     """What `save` wrote, with tensors as arrays and tuples as lists."""
     arrays, description = read(path, "checkpoint")
 
-    def restore(value: Any) -> Any:
-        if isinstance(value, list):
-            return [restore(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if "__array__" not in value:
-            return {key: restore(item) for key, item in value.items()}
-        if str(value["__array__"]) not in arrays:
+    def restore(value: dict[str, Any]) -> Any:
+        if "__array__" in value and str(value["__array__"]) not in arrays:
             raise ValueError(f"Cannot load {path}: its array {value['__array__']} is missing.")
-        return arrays[value["__array__"]]
+        return arrays[value["__array__"]] if "__array__" in value else value
 
-    return restore(description)
+    return json.loads(json.dumps(description), object_hook=restore)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from leanlib.nested import leaves, map_leaves
 from leanlib.nn import init, left_out, state
 from leanlib.nn.module import Module
 from leanlib.nn.saving import files
-from leanlib.nn.saving.config import OPTIONS, arguments_of, built_ins, deserialize, serialize
+from leanlib.nn.saving.config import OPTIONS, arguments_of, deserialize, named, serialize
 from leanlib.tensors import Tensor
 
 SPARE_WEIGHTS = 10_000_000  # a constructor also makes weights that ties then replace
@@ -23,9 +23,9 @@ def save_model(model: Module, path: str | Path) -> None:
     arrays, description = _describe(model)
     # Load it now, while the mistake can still be put right, and not in a month's time.
     try:
-        twin = _rebuild(arrays, json.loads(json.dumps(description)), _definitions_in(model))
+        twin = _rebuild(arrays, json.loads(json.dumps(description)), named)
         _compare(model, twin)
-        description["late"] = _late_values(model, twin, arrays)
+        description["late"] = list(_late_values(model, twin, arrays))
         _restore(twin, arrays, description)
     except (ValueError, TypeError) as error:
         raise ValueError(
@@ -69,7 +69,7 @@ def _describe(model: Module) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
                 "dtype": None if value._dtype is None else value._dtype.name,
             }
         else:
-            arrays[path] = value.data
+            arrays[path] = value._data
             if kind == "parameter" and not value.requires_grad:
                 frozen.append(path)
     return arrays, {"config": serialize(model), "layers": layers, "ties": ties, "frozen": frozen}
@@ -79,7 +79,8 @@ def _rebuild(
     arrays: dict[str, np.ndarray], description: dict[str, Any], custom_objects: Any
 ) -> Module:
     """The same layers, built and tied, but with new weights."""
-    with random.preserved(), _numpy_seed_preserved():
+    with random.preserved(), ExitStack() as afterwards:
+        afterwards.callback(np.random.set_state, np.random.get_state())  # a constructor may use it
         model = deserialize(description["config"], custom_objects)
         if not isinstance(model, Module):
             raise ValueError("Its config does not give a layer: from_config must return one.")
@@ -88,8 +89,12 @@ def _rebuild(
             if path in layers and not layers[path].built and saved["build_shapes"] is not None:
                 layers[path].build(*deserialize(saved["build_shapes"]))
                 layers |= _layers(layers[path], path)
-    _create_late_buffers(layers, arrays)
-    found = {entry.path: entry.value for entry in state.walk(model)}
+    for path, array in arrays.items():  # a buffer that starts as None got its value from the data
+        owner, _, name = path.rpartition(".")
+        layer = layers.get(owner)
+        if layer is not None and name in layer._buffers and getattr(layer, name) is None:
+            setattr(layer, name, array)
+    found = {path: value for path, value, _ in state.walk(model)}
     for path, first in description["ties"].items():
         try:
             state.replace(model, path, found[first])
@@ -98,20 +103,10 @@ def _rebuild(
     return model
 
 
-@contextmanager
-def _numpy_seed_preserved() -> Iterator[None]:
-    """A constructor may draw from np.random, and saving must not change the run that follows."""
-    before = np.random.get_state()
-    try:
-        yield
-    finally:
-        np.random.set_state(before)
-
-
 def _layers(model: Module, prefix: str = "") -> dict[str, Module]:
     """Each layer under every path that leads to it."""
-    modules = (entry for entry in state.walk(model) if entry.kind == "module")
-    return {".".join(filter(None, [prefix, entry.path])): entry.value for entry in modules}
+    modules = ((path, value) for path, value, kind in state.walk(model) if kind == "module")
+    return {".".join(filter(None, [prefix, path])): layer for path, layer in modules}
 
 
 def _restore(model: Module, arrays: dict[str, np.ndarray], description: dict[str, Any]) -> None:
@@ -133,72 +128,39 @@ def _restore(model: Module, arrays: dict[str, np.ndarray], description: dict[str
     model.load_state_dict(arrays | ties)
     for path, tensor in state.saved_tensors(model).items():
         if path in arrays:
-            tensor.data = arrays[path].copy()  # in the file's dtype
+            tensor._data = arrays[path].copy()  # in the file's dtype
             if tensor._is_weight:
                 tensor.requires_grad = path not in description["frozen"]
 
 
-def _late_values(model: Module, twin: Module, arrays: dict[str, np.ndarray]) -> list[Any]:
+def _late_values(model: Module, twin: Module, arrays: dict[str, np.ndarray]) -> Iterator[list]:
     """The attributes that the constructor leaves empty. Their arrays are moved into `arrays`."""
 
     def take_out(part: Any) -> Any:
-        if not isinstance(part, Tensor | np.ndarray):
+        if not isinstance(part, Tensor | np.ndarray) or part.dtype.kind not in "fiub":
             return part
         key = f"#{len(arrays)} {'tensor' if isinstance(part, Tensor) else 'array'}"
         arrays[key] = part._data if isinstance(part, Tensor) else part
         return key
 
     twins = _layers(twin)
-    return [
-        [path, name, serialize(map_leaves(take_out, value))]
-        for path, layer in model.named_modules()
-        for name, value in vars(layer).items()
-        if value is not None and name not in layer._buffers and _is_plain(value)
-        if not _plain_values(twins[path], name)
-    ]
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) in (list, tuple, dict):
-        return all(map(_is_plain, value.items() if type(value) is dict else value))
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.kind in "fiub"
-    return (
-        not value._is_weight
-        if type(value) is Tensor
-        else isinstance(value, int | float | str | None)
-    )
-
-
-def _create_late_buffers(layers: dict[str, Module], arrays: dict[str, np.ndarray]) -> None:
-    """A buffer that is registered as None gets its value later, from the data."""
-    for path, array in arrays.items():
-        owner, _, name = path.rpartition(".")
-        layer = layers.get(owner)
-        if layer is not None and name in layer._buffers and getattr(layer, name) is None:
-            setattr(layer, name, array)
-
-
-def _definitions_in(model: Module) -> dict[str, Callable]:
-    """The model's own classes and functions. They need registering to load, but not to save."""
-    definitions: dict[str, Callable] = {}
-    waiting: list[Any] = [model]
-    seen = set()
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, Module) and id(value) not in seen:
-            seen.add(id(value))
-            waiting += [type(value), *leaves([vars(value), arguments_of(value)])]
-        elif hasattr(value, "__name__") and value not in built_ins().values():
-            definitions[value.__name__] = value
-    return definitions
+    for path, layer in model.named_modules():
+        for name, value in vars(layer).items():
+            rebuilt = _comparable(vars(twins[path]).get(name), constants_too=True)
+            if name in layer._buffers or rebuilt == _comparable(value, constants_too=True):
+                continue
+            if rebuilt or state.walk([value]):
+                raise ValueError(
+                    f"The attribute {name!r} of {type(layer).__name__} would come back with other "
+                    f"values. Keep it with register_buffer({name!r}, ...), adding persistent=False "
+                    "if it need not be saved, or make it a constructor argument."
+                )
+            yield [path, name, serialize(map_leaves(take_out, value))]
 
 
 def _compare(model: Module, twin: Module) -> None:
-    """Raise if the twin has other layers, or one with other arguments or other plain values."""
-    for complaint, _ in left_out.out_of_sight(model.modules(), model.parameters()):
-        raise ValueError(complaint)
-    ours, theirs = _layers(model), _layers(twin)
+    """Raise if the twin has other layers, or one with other arguments."""
+    ours, theirs, listed = _layers(model), _layers(twin), model.parameters()
     for path in ours | theirs:
         classes = [type(side[path]).__name__ if path in side else None for side in (ours, theirs)]
         if classes[0] != classes[1]:
@@ -212,20 +174,8 @@ def _compare(model: Module, twin: Module) -> None:
                     f"The argument {name!r} of {classes[0]} is {value!r} but would come back as "
                     f"{rebuilt!r}. Return its present value from get_config."
                 )
-        for name in vars(theirs[path]).keys() - theirs[path]._buffers.keys():
-            rebuilt = _plain_values(theirs[path], name)  # if it is empty, the file will fill it
-            if rebuilt and rebuilt != _plain_values(ours[path], name):
-                raise ValueError(
-                    f"The attribute {name!r} of {classes[0]} would come back with other values. "
-                    f"Keep it with register_buffer({name!r}, ...), adding persistent=False if it "
-                    "need not be saved, or make it a constructor argument."
-                )
-
-
-def _plain_values(layer: Module, name: str) -> list[Any]:
-    """The settings in an attribute, with those of tensors that are neither weight nor buffer."""
-    parts = leaves(vars(layer).get(name))
-    return _comparable([p.data if type(p) is Tensor and not p.is_weight else p for p in parts])
+        for complaint, _ in left_out.out_of_sight(ours[path], listed):
+            raise ValueError(complaint)
 
 
 def _settings(layer: Module, twin: Module) -> Iterator[tuple[str, Any, Any]]:
@@ -239,10 +189,12 @@ def _settings(layer: Module, twin: Module) -> Iterator[tuple[str, Any, Any]]:
             yield name, value, rebuilt.get(name)  # a config may respell an argument, to no effect
 
 
-def _comparable(value: Any) -> list[Any]:
-    """The settings in a value. Layers and tensors are left out: they are compared as state."""
+def _comparable(value: Any, constants_too: bool = False) -> list[Any]:
+    """The settings in a value. Layers and weights are left out: they are compared as state."""
     settings = []
     for part in leaves(value):
+        if constants_too and type(part) is Tensor and not part._is_weight:
+            part = part._data
         if isinstance(part, np.ndarray | np.generic):
             settings += [n if n == n else "nan" for n in part.ravel().tolist()]
         elif isinstance(part, int | float | str):

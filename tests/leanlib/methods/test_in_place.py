@@ -116,6 +116,8 @@ def test_backward_through_the_value_before_an_assignment_raises():
     [
         (lambda x: x.add_(1), "no_grad"),
         (lambda x: (x * 1)[:1].mul_(2), "view"),
+        (lambda x: ll.zeros(2)[1].add_(1), "one element"),
+        (lambda x: ll.zeros(1).expand(2).fill_(1), "expanded"),
         (lambda x: x[:1].assign(0), "changes no weight"),
         (lambda x: ll.arange(2).copy_(x), "int64"),
         (lambda x: ll.zeros(1).add_(x), "does not fit"),
@@ -124,3 +126,78 @@ def test_backward_through_the_value_before_an_assignment_raises():
 def test_a_write_that_would_be_lost_is_refused(write, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         write(leaf(1.0, 2.0))
+
+
+def write_through_numpy(array):
+    array[...] = 7
+
+
+@pytest.mark.parametrize("asks_for_a_gradient", [True, False])
+@pytest.mark.parametrize("taken_before", [True, False])
+@pytest.mark.parametrize(
+    "array_of", [lambda x: x.data, lambda x: x.detach().numpy(), lambda x: x.detach()[1:].data]
+)
+def test_a_write_that_only_numpy_sees_stops_backward(array_of, taken_before, asks_for_a_gradient):
+    x, other = Tensor([1.0, 2.0], asks_for_a_gradient), leaf(3.0, 4.0)
+    early = array_of(x) if taken_before else None
+    y = x * other
+    write_through_numpy(early if taken_before else array_of(x))
+    with pytest.raises(RuntimeError, match="changed since"):
+        y.backward()
+    (x * other).backward()
+    np.testing.assert_array_equal(other.grad, x.data)
+
+
+def test_so_does_one_into_a_slice_a_result_or_an_array_that_was_assigned():
+    x, given, weight = leaf(1.0, 2.0), np.ones(2, np.float32), leaf(0.0, 0.0)
+    weight.data = given
+    for y, array_of in [
+        (x * x, lambda y: x[:1].data),
+        (leaf(1.0).exp(), lambda y: y.data),
+        (weight * weight, lambda y: given),
+    ]:
+        write_through_numpy(array_of(y))
+        with pytest.raises(RuntimeError, match="changed since"):
+            y.backward()
+
+
+@pytest.mark.parametrize("write", [lambda t: t.mul_(2), lambda t: write_through_numpy(t.data)])
+@pytest.mark.parametrize(
+    "use",
+    [
+        operator.add,
+        operator.sub,
+        lambda x, t: ll.cat([x, t]),
+        lambda x, t: ll.where(x > 0, x, t),
+    ],
+)
+def test_numbers_that_no_gradient_depends_on_may_be_written(use, write):
+    x, running = leaf(1.0, 2.0), ll.ones(2)
+    y = use(x, running)
+    write(running)
+    y.backward()
+    assert x.grad.tolist() == [1, 1]
+
+
+def test_a_straight_through_write_into_a_result_passes_the_gradient():
+    x = leaf(0.4, 1.7)
+    y = x * 1
+    y.data[...] = y.data.round()
+    (y * y).backward()
+    assert x.grad.tolist() == [0, 4]
+
+
+@pytest.mark.parametrize("keeping", ["default", "object", "recursion"])
+def test_a_write_is_found_however_your_own_rule_keeps_the_array(keeping):
+    @ll.op
+    def square(x):
+        def rule(grad, again=True):
+            return rule(grad, False) if again else 2 * x * grad
+
+        rules = {"default": lambda grad, x=x: 2 * x * grad, "object": x.__mul__, "recursion": rule}
+        return x * x, rules[keeping]
+
+    y = square(x := leaf(1.0))
+    write_through_numpy(x.data)
+    with pytest.raises(RuntimeError, match="changed since"):
+        y.backward()

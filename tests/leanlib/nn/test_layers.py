@@ -5,6 +5,7 @@ import pytest
 
 import leanlib as ll
 from leanlib import nn
+from leanlib.nn import functional as F
 from leanlib.nn import init
 
 LAYERS = [
@@ -131,3 +132,18 @@ def test_an_initializer_fills_a_slice_of_a_weight_or_its_array():
     init.ones_(bias[1:2])
     init.constant_(bias.data[2:], 2)
     assert bias.tolist() == [0, 1, 2]
+
+
+def test_a_function_takes_its_inputs_by_name_and_its_options_by_position():
+    x, weight, images = ll.randn(4, 3), ll.randn(3, 2, requires_grad=True), ll.randn(1, 1, 4, 4)
+    assert F.linear(x, weight=weight, bias=None).parents == (x, weight)
+    assert F.conv2d(images, images, None, 2, 1).shape == (1, 1, 2, 2)
+    assert ll.equal(F.cross_entropy(logits=x, target=[0] * 4), F.cross_entropy(x, [0] * 4))
+
+
+def test_a_lazy_linear_is_a_linear_to_a_function_that_initializes():
+    model = nn.Sequential(nn.Input(3), nn.LazyLinear(2), nn.Linear(2, 2))
+    model.apply(lambda layer: isinstance(layer, nn.Linear) and nn.init.ones_(layer.weight))
+    assert all(layer.weight.all() and layer.weight.min() == 1 for layer in model)
+    del model[0]
+    assert len(model) == 1

@@ -67,7 +67,7 @@ def test_a_weight_out_of_sight_stops_training_and_saving(hide, tmp_path):
     model(ll.ones(1, 2)).backward()
     optimizer.step()  # nothing is lost while it takes no part
     inner(model(ll.ones(1, 2))).backward()
-    with pytest.raises(RuntimeError, match="Hiding.held .* neither learned nor saved"):
+    with pytest.raises(RuntimeError, match="Hiding.held.* neither learned nor saved"):
         optimizer.step()
     with pytest.raises(ValueError, match="Hiding.held"):
         model.save(tmp_path / "model")

@@ -230,18 +230,25 @@ def test_a_parameter_is_never_replaced_by_mere_numbers(layer, name, change):
     assert layer.parameters()[0] is weight
 
 
-def test_an_input_that_a_layer_keeps_is_no_parameter():
+@pytest.mark.parametrize("by_name", [False, True])
+def test_an_input_that_a_layer_keeps_is_no_parameter(by_name):
     class Keeping(nn.Module):
+        def __init__(self):
+            self.start, self.history = ll.ones(1, requires_grad=True), []
+
         def forward(self, x):
-            self.last = x
+            self.last, self.named = x, {"input": x}
+            self.history.append(x)
             return x
 
     layer, x = Keeping(), ll.ones(1, requires_grad=True)
-    for given in (x, x * 2, x):
-        layer(given)
-        assert layer.parameters() == []
-    layer.last = nn.Parameter(x)
-    assert len(layer.parameters()) == 1
+    model = nn.Sequential(layer)
+    for given in (x, x * 2, ll.ones(1, requires_grad=True), layer.start, x):
+        model(x=given) if by_name else model(given)
+        assert names(layer.named_parameters()) == ["start"]
+    assert layer.last is x and len(copy.deepcopy(model).parameters()) == 1
+    layer.last = x
+    assert len(layer.parameters()) == 2
 
 
 def test_apply_reaches_children_before_their_owners():

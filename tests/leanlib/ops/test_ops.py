@@ -9,7 +9,7 @@ import leanlib as ll
 from leanlib import Tensor
 from leanlib.nn import functional as F
 from leanlib.nn.functional import convolution
-from leanlib.nn.saving.config import built_in_ops
+from leanlib.nn.saving.config import built_ins
 from tests.leanlib.ops.op_table import ROWS, Draw
 
 examples = settings(max_examples=20, deadline=None, derandomize=True, database=None)
@@ -37,7 +37,7 @@ def finite_differences(value, array, step=1e-6):
 
 
 def test_every_op_has_a_row():
-    assert ROWS.keys() == built_in_ops().keys()
+    assert ROWS.keys() == {name[3:] for name in built_ins() if name.startswith("op.")}
 
 
 @pytest.mark.parametrize("name", ROWS)

@@ -55,6 +55,16 @@ def test_the_version_1_file_still_opens():
     np.testing.assert_allclose(model(X).data, expected, rtol=1e-5)
 
 
+def test_a_version_1_model_that_uses_every_op_of_its_day_gives_what_it_gave():
+    model = ll.load_model(HERE / "version_1_every_op.safetensors")
+    expected = """12.35 -8.55 2.916 1.247 8.923 -1.9 1.108 9.114 10.566 2.566 2.035 6.652 1.806 7.46
+    1.732 4.463 2.175 3.15 1.15 1.95 7.45 4 2 -2 1.9 1.9 1.9 4 5 4 0 8 3 3 5 0.342 0.342 1.9 0.475
+    0.039 0.28 0.85 0.1 0 1 0 1.9 1.9 1.9 1.9 1.9 3.8 1.8 12.35 12.35 5.9 2 -11.168 1.22 1.37 1.37
+    -2.658 0.082 0 1.432 -7.051 0.85 1.209 1.16 0.623 0 1.401"""
+    totals = ll.stack(model(ll.arange(8.0).reshape(2, 4) / 8 - 0.2))
+    np.testing.assert_allclose(totals.data, np.array(expected.split(), float), atol=1e-3)
+
+
 def test_safetensors_opens_the_file_and_a_transposed_weight_is_not_scrambled(tmp_path):
     layer = nn.Linear(2, 3)
     layer.weight.data = np.arange(6.0).reshape(3, 2).T
@@ -139,6 +149,8 @@ def changed(layer, **attributes):
         (lambda: changed(nn.Dropout(0.1), p=0.3), "'p' of Dropout is 0.3"),
         (lambda: changed(Forgetful(), linear=nn.ReLU()), "At linear it has ReLU"),
         (lambda: changed(Forgetful(), linear=None), "At linear it has None"),
+        (lambda: changed(Forgetful(), hook=lambda x: x), "lambda.*Use def"),
+        (lambda: changed(Forgetful(), rest=[nn.Parameter([1.0]), 2]), "'rest' of Forgetful"),
         (lambda: changed(Forgetful(), extra=nn.Parameter([1.0])), "extra"),
     ],
 )
@@ -172,7 +184,7 @@ def test_save_refuses_random_values_that_are_not_a_buffer(kind, tmp_path):
 
 def test_state_that_starts_empty_comes_back_but_a_changed_flag_is_refused(tmp_path):
     later = {"seen": ll.randn(2), "history": [0.5, (np.eye(2).T, {3: "#0"})], "new": np.arange(2)}
-    layer = changed(Holding("fixed"), **later)
+    layer = changed(Holding("fixed"), activation=F.gelu, **later)
     nn.Sequential(layer).save(tmp_path / "model")
     assert repr(vars(ll.load_model(tmp_path / "model", {"Holding": Holding})[0])) == repr(
         vars(layer)
@@ -185,7 +197,7 @@ def test_only_saving_and_loading_need_safetensors(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors", None)
     monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
     for use in (nn.Linear(1, 1).save, ll.load_model):
-        with pytest.raises(ImportError, match="need safetensors"):
+        with pytest.raises(ImportError, match="safetensors"):
             use(path)
 
 
