@@ -70,7 +70,7 @@ SLIPS = [
     (lambda: x.sum(axis=0, dim=1), ["two names"]),
     (lambda: x.sum(0, dim=1), ["sum", "once at most"]),
     (lambda: F.conv2d(images, images, None, 1, 0, 1, 2), ["'dilation'", "nothing else"]),
-    (lambda: F.linear(x, ll.ones(2, 3)), ["(2, 3)", "PyTorch's (out, in)", ".T"]),
+    (lambda: F.linear(x, ll.ones(2, 3)), ["(2, 3)", "(out, in), as in PyTorch", "weight.T"]),
     (lambda: ll.pad(x, (1, 1)), ["pair for each of the 2 axes"]),
     (lambda: nn.MLP([3, 2], "relu"), ["'relu'", "F.relu"]),
     (lambda: setattr(nn.Linear(3, 2), "bias", np.ones(2)), ["'bias'", "self.bias.data ="]),

@@ -16,9 +16,12 @@ from leanlib.tensors import Tensor
 def linear(x: ndarray, weight: ndarray, bias: ndarray | None = None) -> Result:
     """`x @ weight + bias`. The weight is (in, out), which is the transpose of PyTorch's."""
     if weight.ndim != 2 or not x.ndim or x.shape[-1] != len(weight):
+        fix = "Make `in` equal the input's last axis, or use nn.LazyLinear."
+        if weight.shape[1:] == x.shape[-1:]:
+            fix += " If it is (out, in), as in PyTorch, pass weight.T."
         raise ValueError(
             f"A weight of shape {weight.shape}, read as (in, out), does not fit an input of shape "
-            f"{x.shape}. Is it PyTorch's (out, in), which needs .T? nn.LazyLinear works out `in`."
+            f"{x.shape}. {fix}"
         )
     if bias is not None and bias.shape != weight.shape[1:]:
         raise ValueError(f"Expected a bias of shape {weight.shape[1:]}, not {bias.shape}.")
