@@ -43,6 +43,8 @@ def op(function: Callable[..., Result]) -> Callable[..., Any]:
             array = dtypes.not_widened(array, inputs)
         if tracked and rule is not None and array.dtype.kind == "f" and recording.get():
             return wrap(array, name, inputs, rule)
+        if tracked and np.may_share_memory(array, arrays[0]):
+            changes.lend(inputs[0])  # a view off the graph, through which numpy may write
         return wrap(array)
 
     apply.is_op = True  # type: ignore[attr-defined]

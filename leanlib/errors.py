@@ -53,16 +53,16 @@ def wrong_number_of_shares(tensor: Node, count: int) -> ValueError:
 def check_unchanged(tensor: Node) -> None:
     for value in (tensor, *tensor.parents):
         is_written = changes.last_write(value) > tensor._made_at
-        if value._changed_at > tensor._made_at or (is_written and _reads(tensor._backward, value)):
+        if value._changed_at > tensor._made_at or (is_written and _reads(tensor, value)):
             raise RuntimeError(
                 f"A tensor of shape {value.shape} that {tensor.op} used has been changed since, so "
                 "its gradient would be wrong. Call backward() first, or run the forward pass again."
             )
 
 
-def _reads(rule: Any, value: Node) -> bool:
-    """Whether a gradient rule may have kept this tensor's numbers. That of `+` keeps none."""
-    found = list(leaves(rule))
+def _reads(tensor: Node, value: Node) -> bool:
+    """Whether a tensor is a view of `value`, or its rule may have kept it, as `+` does not."""
+    found = [*leaves(tensor._backward), None if value is tensor else tensor._data]
     for part in found:
         if isinstance(part, FunctionType):
             cells = gc.get_referents(*part.__closure__ or ())

@@ -62,17 +62,19 @@ class Node:
 
 def wrap(array: Any, op: Any = None, parents: Any = (), rule: Any = None, node: Any = None) -> Any:
     """Make a new tensor, or else `node`, hold this very array. With no `op`, it is a constant."""
-    has_lent_parent = False
+    is_watched = False
     for parent in parents:
-        if parent._lent is not None:
-            has_lent_parent = True
+        # numpy may write into a lent array, or into whatever a constant is a view of.
+        if parent._lent or (not parent._requires_grad and parent._data.base is not None):
+            changes.lend(parent)
             changes.last_write(parent)  # an earlier write does no harm: date it before the result
+            is_watched = True
     node = object.__new__(Node.tensor_class) if node is None else node
     node._data, node.op, node.parents, node._backward = array, op, parents, rule
     node._requires_grad, node._is_weight = op is not None, False
     node.grad = node.name = node._lent = None
     node._made_at = node._changed_at = node._reached_at = next(clock)
-    if has_lent_parent:
+    if is_watched:
         changes.latest = next(clock)  # so that backward looks for a later one
     return node
 
@@ -97,15 +99,17 @@ class Changes:
     def lend(self, node: Node) -> None:
         """Only numpy sees `x.data[0] = 1`. A copy of the numbers lets `last_write` find out."""
         while node._lent is None:
-            node._lent, self.latest = (node._data.tobytes(), 0), next(clock)
+            node._lent, self.latest = (node._data.tobytes("A"), self.last_write(node)), next(clock)
             viewed = (p for p in node.parents if np.may_share_memory(p._data, node._data))
             node = next(viewed, node)
 
     def last_write(self, node: Node) -> int:
-        if node._lent and node._lent[0] != (numbers := node._data.tobytes()):
+        if node._lent is None:
+            array = node._data
+            return self.writes.get(id(array if array.base is None else array.base), 0)
+        if node._lent[0] != (numbers := node._data.tobytes("A")):
             node._lent = numbers, next(clock)
-        owner = node._data if node._data.base is None else node._data.base
-        return max(self.writes.get(id(owner), 0), node._lent[1] if node._lent else 0)
+        return node._lent[1]
 
 
 changes = Changes()

@@ -49,8 +49,13 @@ def var(x: ndarray, *, axis: Axis = None, keepdims: bool = False, ddof: int = 0)
 @op
 def std(x: ndarray, *, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Result:
     out = x.std(axis, keepdims=keepdims, ddof=float(ddof))
-    divisor = np.where(out == 0, np.inf, out)  # a slope of zero on constant input, as in PyTorch
-    return out, lambda grad: _spread(x, grad / divisor, axis, keepdims, ddof)
+
+    def backward(grad: ndarray) -> ndarray:
+        # A slope of zero on constant input, as in PyTorch, though rounding may leave `out` above 0.
+        is_constant = (out == 0) | (np.ptp(x, axis, keepdims=keepdims) == 0)
+        return _spread(x, grad / np.where(is_constant, np.inf, out), axis, keepdims, ddof)
+
+    return out, backward
 
 
 def _extreme(x: ndarray, out: ndarray, axis: Axis, keepdims: bool) -> Result:

@@ -201,3 +201,33 @@ def test_a_write_is_found_however_your_own_rule_keeps_the_array(keeping):
     write_through_numpy(x.data)
     with pytest.raises(RuntimeError, match="changed since"):
         y.backward()
+
+
+VIEWS = [Tensor.t, Tensor.detach, lambda w: w[:], lambda w: w.expand(2, 2), ll.no_grad()(Tensor.t)]
+
+
+@pytest.mark.parametrize("asks_for_a_gradient", [True, False])
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_write_by_numpy_is_found_in_a_view_that_an_op_took(view, asks_for_a_gradient):
+    weight = ll.ones(2, 2, requires_grad=asks_for_a_gradient)
+    y = leaf(1.0, 2.0) @ view(weight)
+    weight.data[0, 0] = 9
+    with pytest.raises(RuntimeError, match="changed since"):
+        y.backward()
+
+
+@pytest.mark.parametrize("view", VIEWS[:3] + VIEWS[4:])
+def test_a_write_by_numpy_is_found_through_any_view_of_a_weight(view):
+    y = leaf(1.0, 2.0) @ (weight := ll.ones(2, 2, requires_grad=True))
+    view(weight).data[0, 0] = 9
+    with pytest.raises(RuntimeError, match="changed since"):
+        y.backward()
+
+
+def test_a_constant_may_be_filled_row_by_row_while_its_rows_are_used():
+    x, rows, total = leaf(1.0, 2.0), ll.zeros(3, 2), 0
+    for row in range(3):
+        rows[row] = row
+        total = total + x * rows[row]
+    total.backward()
+    assert x.grad.tolist() == [3, 3]

@@ -99,6 +99,7 @@ def test_op_agrees_with_pytorch(name, data):
         (abs, [0], [0]),
         (Tensor.max, [2, 2, 1], [0.5, 0.5, 0]),
         (Tensor.std, [3, 3], [0, 0]),
+        (Tensor.std, [0.1] * 7, [0] * 7),
         (lambda x: ll.maximum(x, 0), [0], [0.5]),
         (lambda x: x.clip(0, 1), [-1, 0, 1, 2], [0, 1, 1, 0]),
         (Tensor.norm, [0, 0], [0, 0]),
