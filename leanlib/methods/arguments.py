@@ -23,10 +23,10 @@ def accepts_dim(function: Callable[..., Any], **meaning: Any) -> Callable[..., A
     return respelled
 
 
-def as_function(op: Callable[..., Any], like: Any = None) -> Callable[..., Any]:
+def as_function(op: Callable[..., Any], name: str = "", like: Any = None) -> Callable[..., Any]:
     """Let an op take any argument by position or by either name, and None for a missing input.
 
-    The arguments are the op's own, or else those of the op that it is `like`.
+    It has the op's name and arguments, or else `name` and those of the op that it is `like`.
     """
     signature = inspect.getfullargspec(inspect.unwrap(like or op))
     inputs, names = signature.args, signature.args + signature.kwonlyargs
@@ -37,11 +37,12 @@ def as_function(op: Callable[..., Any], like: Any = None) -> Callable[..., Any]:
             return op(*args)
         given = dict(zip(names, args)) | _in_numpys_words(kwargs)
         if len(given) < len(args) + len(kwargs):
-            raise TypeError(f"{op.__name__} takes each of {names} once at most, and nothing else.")
+            raise TypeError(f"{name} takes each of {names} once at most, and nothing else.")
         if "axis" in given:
             given["axis"] = as_axes(given["axis"])
-        return op(*[x for name in inputs if (x := given.pop(name, None)) is not None], **given)
+        return op(*[x for key in inputs if (x := given.pop(key, None)) is not None], **given)
 
+    call.__name__ = name = name or op.__name__
     return call
 
 

@@ -1,7 +1,6 @@
 """Scaled dot-product attention, fused into one op."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -9,53 +8,37 @@ from numpy import ndarray
 from leanlib.arrays import as_float, sum_over
 from leanlib.engine import Result, op
 from leanlib.nn.functional.dense import check_probability, dropout_factors
-from leanlib.tensors import Tensor
 
 
-def scaled_dot_product_attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    attn_mask: Any = None,
+@op
+def attention(
+    query: ndarray,
+    key: ndarray,
+    value: ndarray,
+    attn_mask: ndarray | None = None,
+    *,
     dropout_p: float = 0.0,
     is_causal: bool = False,
     scale: float | None = None,
-) -> Tensor:
+) -> Result:
     """softmax(query @ key.T / sqrt(width)) @ value, over the last two axes.
 
     A boolean mask is True where a query may look at a key; a float mask is added to the scores.
     A query that may look at nothing gives zeros.
     """
     check_probability(dropout_p)
-    inputs = (query, key, value) if attn_mask is None else (query, key, value, attn_mask)
-    return _attention(*inputs, dropout_p=dropout_p, is_causal=is_causal, scale=scale)
-
-
-@op
-def _attention(
-    query: ndarray,
-    key: ndarray,
-    value: ndarray,
-    mask: ndarray | None = None,
-    *,
-    dropout_p: float,
-    is_causal: bool,
-    scale: float | None,
-) -> Result:
     too_flat = min(query.ndim, key.ndim, value.ndim) < 2
     if too_flat or query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
         raise ValueError(
             "Expected query (..., queries, width), key (..., keys, width) and value (..., keys, n)."
         )
-    if mask is not None and mask.dtype.kind not in "bf":
-        raise TypeError(f"A mask is boolean or float, not {mask.dtype}. Use .astype(bool).")
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else float(scale)
     scaled = as_float(query) * scale
     scores = scaled @ key.mT
     if is_causal:
-        scores += _blocking(np.tri(*scores.shape[-2:], dtype=bool))
-    if mask is not None:
-        scores += _blocking(mask) if mask.dtype == bool else mask
+        scores += _as_scores(np.tri(*scores.shape[-2:], dtype=bool))
+    if attn_mask is not None:
+        scores += _as_scores(attn_mask)
     weights = _softmax_in_place(scores)
     used = weights * dropout_factors(weights, dropout_p) if dropout_p else weights
 
@@ -64,7 +47,7 @@ def _attention(
         scores_grad *= used
         scores_grad -= weights * sum_over(scores_grad, (-1,))
         shares = (scores_grad @ key * scale, scores_grad.mT @ scaled, used.mT @ grad)
-        return shares if mask is None else (*shares, scores_grad)
+        return shares if attn_mask is None else (*shares, scores_grad)
 
     return used @ value, backward
 
@@ -77,5 +60,7 @@ def _softmax_in_place(scores: ndarray) -> ndarray:
     return scores
 
 
-def _blocking(allowed: ndarray) -> ndarray:
-    return np.where(allowed, np.float32(0), np.float32(-np.inf))
+def _as_scores(mask: ndarray) -> ndarray:
+    if mask.dtype.kind not in "bf":
+        raise TypeError(f"A mask is boolean or float, not {mask.dtype}. Use .astype(bool).")
+    return np.where(mask, np.float32(0), np.float32(-np.inf)) if mask.dtype == bool else mask

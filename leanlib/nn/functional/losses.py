@@ -1,7 +1,5 @@
 """Losses. `reduction` is "mean", "sum", or "none" for one loss a sample."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
 
@@ -9,7 +7,6 @@ from leanlib import ops
 from leanlib.arrays import as_float, filled
 from leanlib.engine import Result, op
 from leanlib.nn.functional.dense import checked_indices
-from leanlib.tensors import Tensor
 
 
 @op
@@ -68,15 +65,9 @@ def mse_loss(prediction: ndarray, target: ndarray, *, reduction: str = "mean") -
     return out, (lambda grad: 2 * spread(grad) * error, lambda grad: -2 * spread(grad) * error)
 
 
-def binary_cross_entropy_with_logits(
-    logits: Any, target: Any, *, reduction: str = "mean"
-) -> Tensor:
-    """The cross-entropy of sigmoid(logits) against targets from 0 to 1, without overflow."""
-    return _binary_cross_entropy(logits, target, reduction=reduction)
-
-
 @op
-def _binary_cross_entropy(logits: ndarray, target: ndarray, *, reduction: str) -> Result:
+def binary_cross_entropy(logits: ndarray, target: ndarray, *, reduction: str = "mean") -> Result:
+    """The cross-entropy of sigmoid(logits) against targets from 0 to 1, without overflow."""
     _check_same_shape("binary_cross_entropy_with_logits", logits, target)
     logits, target = as_float(logits), as_float(target)
     against = np.where(logits > 0, 1 - target, target)  # the weight of the less likely outcome
