@@ -23,18 +23,15 @@ def matmul(a: ndarray, b: ndarray) -> Result:
             lambda grad: (as_rows(grad) @ b.T).reshape(a.shape),
             lambda grad: as_rows(a).T @ as_rows(grad),
         )
-    # A vector acts as a matrix of one row on the left, and of one column on the right.
-    left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
-
-    def as_matrices(grad: ndarray) -> ndarray:
-        grad = grad[..., None] if b.ndim == 1 else grad
-        return grad[..., None, :] if a.ndim == 1 else grad
-
-    def backward_right(grad: ndarray) -> ndarray:
-        share = left.mT @ as_matrices(grad)
-        return share[..., 0] if b.ndim == 1 else share
-
-    return a @ b, (lambda grad: as_matrices(grad) @ right.mT, backward_right)
+    # The engine sums each share over the axes along which its input was repeated.
+    if b.ndim == 1:  # each row of `a` meets the vector
+        return a @ b, (lambda grad: grad[..., None] * b, lambda grad: grad[..., None] * a)
+    if a.ndim == 1:  # the vector meets each column of `b`
+        return a @ b, (
+            lambda grad: (b @ grad[..., None])[..., 0],
+            lambda grad: a[:, None] * grad[..., None, :],
+        )
+    return a @ b, (lambda grad: grad @ b.mT, lambda grad: a.mT @ grad)
 
 
 @op
