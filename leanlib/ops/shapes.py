@@ -11,15 +11,11 @@ from leanlib.dtypes import to_fit
 from leanlib.engine import Result, op
 
 
-def _reshaped(x: ndarray, out: ndarray) -> Result:
-    return out, lambda grad: grad.reshape(x.shape)
-
-
 @op
 def reshape(x: ndarray, *, shape: tuple[int, ...]) -> Result:
     if None in shape:
         raise ValueError(f"reshape received {shape}. Write -1 for a length that is not known.")
-    return _reshaped(x, x.reshape(shape))
+    return x.reshape(shape), lambda grad: grad.reshape(x.shape)
 
 
 @op
@@ -29,19 +25,19 @@ def flatten(x: ndarray, *, start: int, end: int) -> Result:
     if start > end:
         raise ValueError(f"flatten cannot start at axis {start} and end at axis {end}.")
     merged = math.prod(shape[start : end + 1])
-    return _reshaped(x, x.reshape(*shape[:start], merged, *shape[end + 1 :]))
+    return x.reshape(*shape[:start], merged, *shape[end + 1 :]), lambda grad: grad.reshape(x.shape)
 
 
 @op
 def squeeze(x: ndarray, *, axis: Any = None) -> Result:
     if axis is not None:  # as in PyTorch, an axis that is longer than one is left alone
         axis = tuple(a for a in normalize_axis_tuple(axis, x.ndim) if x.shape[a] == 1)
-    return _reshaped(x, x.squeeze(axis))
+    return x.squeeze(axis), lambda grad: grad.reshape(x.shape)
 
 
 @op
 def unsqueeze(x: ndarray, *, axis: int) -> Result:
-    return _reshaped(x, np.expand_dims(x, axis))
+    return np.expand_dims(x, axis), lambda grad: grad.reshape(x.shape)
 
 
 @op
