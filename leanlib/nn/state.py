@@ -35,15 +35,12 @@ class Buffer(Tensor):
     __slots__ = ()
 
 
-def walk(root: Any) -> list[tuple[str, Any, str]]:
-    """Every layer, parameter and buffer under `root`, once for each path that leads to it.
+def walk(holder: Any, path: str = "", inputs: Any = (), owners: tuple = ()) -> list[tuple]:
+    """Every layer, parameter and buffer under `holder`, once for each path that leads to it.
 
     Each comes with its path and its kind: "module", "parameter", "buffer" or "unsaved buffer".
     """
-    return _visit([], "", root, frozenset(), ())
-
-
-def _visit(found: list, path: str, holder: Any, inputs: frozenset, owners: tuple) -> list:
+    found: list[tuple] = []
     buffers, owners = {}, (*owners, id(holder))
     if isinstance(holder, nn.Module):
         found.append((path, holder, "module"))
@@ -56,7 +53,7 @@ def _visit(found: list, path: str, holder: Any, inputs: frozenset, owners: tuple
         if key in buffers or (isinstance(item, Buffer) and not item._is_weight):
             found.append((inner, item, buffers.get(key, "buffer")))
         elif not isinstance(item, Tensor):
-            _visit(found, inner, item, inputs, owners)
+            found += walk(item, inner, inputs, owners)
         elif item._is_weight and item not in inputs:
             found.append((inner, item, "parameter"))
     return found

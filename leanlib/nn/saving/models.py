@@ -105,8 +105,7 @@ def _rebuild(
 
 def _layers(model: Module, prefix: str = "") -> dict[str, Module]:
     """Each layer under every path that leads to it."""
-    modules = ((path, value) for path, value, kind in state.walk(model) if kind == "module")
-    return {".".join(filter(None, [prefix, path])): layer for path, layer in modules}
+    return {path: value for path, value, kind in state.walk(model, prefix) if kind == "module"}
 
 
 def _restore(model: Module, arrays: dict[str, np.ndarray], description: dict[str, Any]) -> None:
