@@ -54,13 +54,8 @@ class Sequential(Module):
     def __iter__(self) -> Iterator[Any]:
         return iter(self.layers)
 
-    def _constructor_arguments(self) -> tuple[tuple, dict[str, Any]]:
-        return _present(self, Sequential, *self.layers)
-
-
-def _present(holder: Module, kind: Any, *items: Any) -> tuple[tuple, dict[str, Any]]:
-    """Items may have been added or swapped, so they count, unless a subclass made them."""
-    return (items, {}) if type(holder).__init__ is kind.__init__ else holder._arguments
+    def _present_arguments(self) -> dict[str, Any]:
+        return {"layers": list(self.layers)}
 
 
 def _checked(layer: Any, position: int) -> Any:
@@ -122,8 +117,8 @@ class ModuleList(Module, MutableSequence):
         _store(self, len(self), item)
         return self
 
-    def _constructor_arguments(self) -> tuple[tuple, dict[str, Any]]:
-        return _present(self, ModuleList, list(self))
+    def _present_arguments(self) -> dict[str, Any]:
+        return {"modules": list(self)}
 
 
 class ModuleDict(Module, MutableMapping):
@@ -152,8 +147,8 @@ class ModuleDict(Module, MutableMapping):
     def __delitem__(self, key: str) -> None:
         del vars(self)[key]
 
-    def _constructor_arguments(self) -> tuple[tuple, dict[str, Any]]:
-        return _present(self, ModuleDict, dict(self))
+    def _present_arguments(self) -> dict[str, Any]:
+        return {"modules": dict(self)}
 
 
 class ParameterList(ModuleList):

@@ -140,10 +140,9 @@ class Model(Module):
                 raise ValueError(f"Expected an input of shape {shape}, but received {x.shape}.")
         return tensors
 
-    def _constructor_arguments(self) -> tuple[tuple, dict[str, Any]]:
-        if type(self).__init__ is Model.__init__ and "plan" in vars(self):
-            return (), {"plan": {**self.plan, "layers": self.layers}}
-        return self._arguments
+    def _present_arguments(self) -> dict[str, Any]:
+        plan = {"plan": {**self.plan, "layers": self.layers}} if "plan" in vars(self) else {}
+        return {"inputs": None, "outputs": None, **plan}
 
 
 def _plan(inputs: Any, outputs: Any) -> dict[str, Any]:

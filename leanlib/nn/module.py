@@ -266,9 +266,6 @@ class Module(Spellings):
         """A new layer, with new weights, from what `get_config` returned."""
         return nn.config.construct(cls, config)
 
-    def _constructor_arguments(self) -> tuple[tuple, dict[str, Any]]:
-        return self._arguments
-
     @classmethod
     @lru_cache(maxsize=256)
     def default_name(cls) -> str:

@@ -181,8 +181,11 @@ def _parameters(cls: type) -> list[inspect.Parameter]:
 
 def arguments_of(layer: Module) -> dict[str, Any]:
     """What the constructor received, by name, with the defaults filled in."""
-    args, kwargs = layer._constructor_arguments()
-    parameters = _parameters(type(layer))
+    # A container may have been changed since. What it holds counts, unless a subclass made that.
+    maker = next(cls for cls in type(layer).__mro__ if "__init__" in vars(cls))
+    if "_present_arguments" in vars(maker):
+        return maker._present_arguments(layer)  # type: ignore[attr-defined]
+    (args, kwargs), parameters = layer._arguments, _parameters(type(layer))
     bound = inspect.Signature(parameters).bind_partial(*args, **kwargs)
     bound.apply_defaults()
     arguments = dict(bound.arguments)
