@@ -26,7 +26,7 @@ class Sequential(Module):
         super().__init__(**options)
         given = list(as_shape(layers))
         start = given.pop(0) if given and isinstance(given[0], Placeholder) else None
-        self.layers: list[Any] = [_checked(layer, i) for i, layer in enumerate(given)]
+        self.layers: list[Any] = [_checked(self, i, layer) for i, layer in enumerate(given)]
         if start is not None:  # as in Keras, an nn.Input at the front builds the layers now
             self(start)
 
@@ -36,14 +36,14 @@ class Sequential(Module):
         return x
 
     def append(self, layer: Any) -> Self:
-        self.layers.append(_checked(layer, len(self.layers)))
+        self.layers.append(_checked(self, len(self.layers), layer))
         return self
 
     def __getitem__(self, index: int | slice) -> Any:
         return Sequential(self.layers[index]) if isinstance(index, slice) else self.layers[index]
 
     def __setitem__(self, index: int, layer: Any) -> None:
-        self.layers[index] = _checked(layer, index)
+        self.layers[index] = _checked(self, index, layer)
 
     def __delitem__(self, index: int | slice) -> None:
         del self.layers[index]
@@ -56,15 +56,6 @@ class Sequential(Module):
 
     def _present_arguments(self) -> dict[str, Any]:
         return {"layers": list(self.layers)}
-
-
-def _checked(layer: Any, position: int) -> Any:
-    if not callable(layer):
-        raise TypeError(
-            f"Sequential received a {type(layer).__name__} at position {position}, but needs a "
-            "layer. Pass the layers one by one, or as a single list."
-        )
-    return _instance(layer, "Sequential", position)
 
 
 class MLP(Module):
@@ -159,11 +150,16 @@ class ParameterDict(ModuleDict):
     """A tensor that is put in it becomes a parameter."""
 
 
-def _instance(item: Any, holder: str, place: Any) -> Any:
+def _checked(holder: Module, place: Any, item: Any) -> Any:
     if isinstance(item, type):
         raise TypeError(
-            f"{holder} received the class {item.__name__} at position {place}, but needs an "
-            f"instance. Write {item.__name__}(...), with parentheses."
+            f"{type(holder).__name__} received the class {item.__name__} at position {place}, but "
+            f"needs an instance. Write {item.__name__}(...), with parentheses."
+        )
+    if isinstance(holder, Sequential) and not callable(item):
+        raise TypeError(
+            f"Sequential received a {type(item).__name__} at position {place}, but needs a "
+            "layer. Pass the layers one by one, or as a single list."
         )
     return item
 
@@ -172,4 +168,4 @@ def _store(holder: Module, key: Any, item: Any) -> None:
     is_new = isinstance(item, Tensor) and item.is_leaf and not item._is_weight
     if is_new and isinstance(holder, ParameterList | ParameterDict):
         item = Parameter(item)
-    setattr(holder, str(key), _instance(item, type(holder).__name__, key))
+    setattr(holder, str(key), _checked(holder, key, item))
