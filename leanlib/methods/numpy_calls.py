@@ -42,21 +42,25 @@ QUESTIONS = ("isnan", "isinf", "isfinite")  # numpy answers these with an array
 READ_ONLY_THE_SHAPE = (np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
 
-def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, options: dict[str, Any]) -> Any:
-    name = UFUNC_ALIASES.get(ufunc.__name__, ufunc.__name__)
-    if method == "__call__" and not options and hasattr(ops, name) and name not in QUESTIONS:
-        return getattr(ops, name)(*inputs)
-    return _off_the_graph(getattr(ufunc, method), ufunc.__name__, inputs, options)
+class NumpyCalls:
+    """numpy hands a call to these two methods whenever a tensor is among its arguments."""
 
+    __slots__ = ()
 
-def call_function(function: Callable, args: tuple, kwargs: dict[str, Any]) -> Any:
-    if function in FUNCTIONS:
-        return FUNCTIONS[function](*args, **kwargs)
-    if function is np.where and len(args) == 3:
-        return ops.where(*args)
-    if function in READ_ONLY_THE_SHAPE:
-        args = (args[0].detach(), *args[1:])
-    return _off_the_graph(function, function.__name__, args, kwargs)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        name = UFUNC_ALIASES.get(ufunc.__name__, ufunc.__name__)
+        if method == "__call__" and not options and hasattr(ops, name) and name not in QUESTIONS:
+            return getattr(ops, name)(*inputs)
+        return _off_the_graph(getattr(ufunc, method), ufunc.__name__, inputs, options)
+
+    def __array_function__(self, function: Callable, types: Any, args: Any, kwargs: Any) -> Any:
+        if function in FUNCTIONS:
+            return FUNCTIONS[function](*args, **kwargs)
+        if function is np.where and len(args) == 3:
+            return ops.where(*args)
+        if function in READ_ONLY_THE_SHAPE:
+            args = (args[0].detach(), *args[1:])
+        return _off_the_graph(function, function.__name__, args, kwargs)
 
 
 def _off_the_graph(function: Callable, name: str, args: tuple, kwargs: dict[str, Any]) -> Any:
