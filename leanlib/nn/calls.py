@@ -149,8 +149,9 @@ def _then_options(make: Callable[..., None], is_build: bool) -> Callable[..., No
         state.note_contained(self, vars(self))
         if is_build:
             self.built, self._build_shapes = True, _shapes((*args, *kwargs.values()))
-            for module in () if self.training else self.modules():
-                module.training = module.training and id(module) in older
+            for module in self.modules():
+                if not self.training and id(module) not in older:
+                    module.training = False
         if not self._trainable:
             self.trainable = False
         if self._dtype is not None:

@@ -182,11 +182,10 @@ def load(root: nn.Module, state: dict[str, Any], strict: bool) -> Mismatch:
     unexpected = [path for path in state if path not in own]
     problems = []
     for path, layer in unique(root, "module"):
-        prefix = f"{path}." if path else ""
+        prefix, who = (f"{path}.", f"{path} ({type(layer).__name__})") if path else ("", "it")
         if not layer.built and any(key.startswith(prefix) for key in unexpected):
             problems.append(
-                f"{f'{path} ({type(layer).__name__})' if path else 'it'} is not built, so it has "
-                "no weights yet: call the model on one batch first"
+                f"{who} is not built, so it has no weights yet: call the model on one batch first"
             )
     if strict and not problems:
         problems += [f"missing keys: {missing}"] if missing else []

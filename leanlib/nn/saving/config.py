@@ -202,9 +202,7 @@ def config_of(layer: Module) -> dict[str, Any]:
     if type(layer).get_config is not Module.get_config:
         return options
     defaults = {"name": layer.default_name(), "trainable": True, "dtype": "float32"}
-    arguments = arguments_of(layer)
-    if type(layer).__init__ is Module.__init__:
-        arguments = {}
+    arguments = {} if type(layer).__init__ is Module.__init__ else arguments_of(layer)
     chosen = {key: value for key, value in options.items() if value != defaults[key]}
     return _encode(layer, lambda: arguments | chosen)
 
@@ -213,12 +211,12 @@ def construct(cls: Any, config: dict[str, Any]) -> Any:
     """Call the constructor, and then set any of the three options that it does not take."""
     kwargs, parameters = deserialize(dict(config)), _parameters(cls)
     args: list[Any] = []
-    by_position = any(p.kind in (p.VAR_POSITIONAL, p.POSITIONAL_ONLY) for p in parameters)
-    for parameter in parameters if by_position else []:
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            args += kwargs.pop(parameter.name, [])
-        elif parameter.kind < parameter.VAR_POSITIONAL and parameter.name in kwargs:
-            args.append(kwargs.pop(parameter.name))
+    if any(p.kind in (p.VAR_POSITIONAL, p.POSITIONAL_ONLY) for p in parameters):
+        for parameter in parameters:
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                args += kwargs.pop(parameter.name, [])
+            elif parameter.kind < parameter.VAR_POSITIONAL and parameter.name in kwargs:
+                args.append(kwargs.pop(parameter.name))
     options = {}
     if not any(p.kind is p.VAR_KEYWORD for p in parameters):
         refused = OPTIONS - {p.name for p in parameters}
