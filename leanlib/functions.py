@@ -11,7 +11,7 @@ import numpy as np
 from leanlib import ops
 from leanlib.dtypes import check_device
 from leanlib.methods import TensorMethods
-from leanlib.methods.arguments import accepts_dim, as_function, as_shape
+from leanlib.methods.arguments import accepts_dim, as_function, unpacked
 from leanlib.random import generator
 from leanlib.tensors import Tensor
 
@@ -40,11 +40,11 @@ def full(shape: Any, value: Any = None, *, fill_value: Any = None, **options: An
 
 
 def zeros(*shape: Any, **options: Any) -> Tensor:
-    return full(as_shape(shape), 0, **options)
+    return full(unpacked(shape), 0, **options)
 
 
 def ones(*shape: Any, **options: Any) -> Tensor:
-    return full(as_shape(shape), 1, **options)
+    return full(unpacked(shape), 1, **options)
 
 
 def eye(size: int, columns: int | None = None, **options: Any) -> Tensor:
@@ -64,12 +64,12 @@ def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
 
 def rand(*shape: Any, **options: Any) -> Tensor:
     """Uniform on [0, 1). A seed gives the same numbers in every dtype."""
-    return _new(generator().random(as_shape(shape), np.float32), **options)
+    return _new(generator().random(unpacked(shape), np.float32), **options)
 
 
 def randn(*shape: Any, **options: Any) -> Tensor:
     """Standard normal. A seed gives the same numbers in every dtype."""
-    return _new(generator().standard_normal(as_shape(shape), np.float32), **options)
+    return _new(generator().standard_normal(unpacked(shape), np.float32), **options)
 
 
 def randint(low: int = 0, high: Any = None, size: Any = None, **options: Any) -> Tensor:
@@ -129,7 +129,7 @@ def stack(tensors: Sequence[Any], axis: int = 0) -> Tensor:
 
 def einsum(equation: str, *tensors: Any) -> Tensor:
     """Sums of products in Einstein's notation, such as `einsum("bi,ij->bj", x, weight)`."""
-    return ops.einsum(*as_shape(tensors), equation=equation)
+    return ops.einsum(*unpacked(tensors), equation=equation)
 
 
 def outer(a: Any, b: Any) -> Tensor:

@@ -53,9 +53,9 @@ def _in_numpys_words(kwargs: dict[str, Any]) -> dict[str, Any]:
     return renamed
 
 
-def as_shape(lengths: tuple[Any, ...]) -> tuple[int, ...]:
-    """Both `f(2, 3)` and `f((2, 3))` mean the shape (2, 3)."""
-    return as_tuple(lengths[0]) if len(lengths) == 1 else lengths
+def unpacked(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Both `f(2, 3)` and `f((2, 3))` mean (2, 3)."""
+    return as_tuple(args[0]) if len(args) == 1 else args
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:

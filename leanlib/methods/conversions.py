@@ -7,7 +7,7 @@ import numpy as np
 
 from leanlib import dtypes, ops
 from leanlib.graph import Node, changes, wrap
-from leanlib.methods.arguments import as_function, as_shape
+from leanlib.methods.arguments import as_function, unpacked
 
 
 class Conversions:
@@ -40,7 +40,7 @@ class Conversions:
         return wrap(np.full(shape, dtypes.to_fit(value, dtype), dtype))
 
     def new_zeros(self, *shape: Any, **options: Any) -> Any:
-        return self.new_full(as_shape(shape), 0, **options)
+        return self.new_full(unpacked(shape), 0, **options)
 
     def new_ones(self, *shape: Any, **options: Any) -> Any:
-        return self.new_full(as_shape(shape), 1, **options)
+        return self.new_full(unpacked(shape), 1, **options)

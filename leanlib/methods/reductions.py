@@ -24,7 +24,7 @@ class Chosen(NamedTuple):
     __add__ = __mul__ = __rmul__ = __array__  # type: ignore[misc]
 
 
-def _spread(op: Any) -> Any:
+def _variance_method(op: Any) -> Any:
     def spread(x: Any, axis: Any = None, *unclear: Any, **options: Any) -> Any:
         """It divides by n - ddof: by n with `axis=`, and by n - 1 with `dim=`."""
         if unclear:
@@ -37,7 +37,7 @@ def _spread(op: Any) -> Any:
     return accepts_dim(spread, ddof=1)
 
 
-def _extreme(reduce: Any, find: Any, of_two: Any) -> Any:
+def _extreme_method(reduce: Any, find: Any, of_two: Any) -> Any:
     def extreme(x: Any, axis: Any = None, keepdims: bool = False, *, indices: bool = False) -> Any:
         """The values, and with `dim=` their indices too. `x.max(y)` is `x.maximum(y)`."""
         if isinstance(axis, Reductions | np.ndarray | float):
@@ -61,9 +61,9 @@ class Reductions:
     logsumexp, argsort = as_function(ops.logsumexp), as_function(ops.argsort)
     argmax, argmin = as_function(ops.argmax, like=ops.sum), as_function(ops.argmin, like=ops.sum)
     any, all = as_function(ops.any, like=ops.sum), as_function(ops.all, like=ops.sum)
-    var, std = _spread(ops.var), _spread(ops.std)
-    max = _extreme(ops.max, ops.argmax, ops.maximum)
-    min = _extreme(ops.min, ops.argmin, ops.minimum)
+    var, std = _variance_method(ops.var), _variance_method(ops.std)
+    max = _extreme_method(ops.max, ops.argmax, ops.maximum)
+    min = _extreme_method(ops.min, ops.argmin, ops.minimum)
 
     @property
     def values(self) -> Any:

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from leanlib import ops
 from leanlib.graph import Node
-from leanlib.methods.arguments import accepts_dim, as_axes, as_function, as_shape
+from leanlib.methods.arguments import accepts_dim, as_axes, as_function, unpacked
 
 
 class Size(int):
@@ -44,7 +44,7 @@ class Shapes:
         return len(self.shape)
 
     def reshape(self, *lengths: Any, shape: Any = None) -> Any:
-        return ops.reshape(self, shape=as_shape(lengths if shape is None else (shape,)))
+        return ops.reshape(self, shape=unpacked(lengths if shape is None else (shape,)))
 
     def reshape_as(self, other: Any) -> Any:
         return ops.reshape(self, shape=other.shape)
@@ -69,11 +69,11 @@ class Shapes:
         """`transpose(1, 2)` swaps two axes; `transpose(0, 2, 1)` or a tuple gives a new order."""
         if len(axes) == 2:
             return ops.swapaxes(self, first=axes[0], second=axes[1])
-        return ops.transpose(self, order=as_shape(axes) or None)
+        return ops.transpose(self, order=unpacked(axes) or None)
 
     def permute(self, *order: Any, dims: Any = None) -> Any:
         """The axes in a new order."""
-        return ops.transpose(self, order=as_shape(order if dims is None else (dims,)))
+        return ops.transpose(self, order=unpacked(order if dims is None else (dims,)))
 
     def t(self) -> Any:
         """Every axis reversed."""
@@ -88,7 +88,7 @@ class Shapes:
 
     def expand(self, *shape: Any) -> Any:
         """Broadcast to a shape, in which -1 keeps a length as it is."""
-        shape = as_shape(shape)
+        shape = unpacked(shape)
         own = (-1,) * (len(shape) - len(self.shape)) + self.shape
         return ops.broadcast_to(self, shape=tuple(m if n == -1 else n for n, m in zip(shape, own)))
 
@@ -97,7 +97,7 @@ class Shapes:
 
     def repeat(self, *copies: Any) -> Any:
         """The whole tensor, so many times along each axis. numpy calls this `tile`."""
-        return ops.repeat(self, copies=as_shape(copies))
+        return ops.repeat(self, copies=unpacked(copies))
 
     @accepts_dim
     def repeat_interleave(self, repeats: Any, axis: int | None = None) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, MutableMapping, MutableSequence,
 from functools import partialmethod
 from typing import Any, Self
 
-from leanlib.methods.arguments import as_shape
+from leanlib.methods.arguments import unpacked
 from leanlib.nn import functional as F
 from leanlib.nn.layers import Linear
 from leanlib.nn.model import Placeholder
@@ -24,7 +24,7 @@ class Sequential(Module):
 
     def __init__(self, *layers: Any, **options: Any):
         super().__init__(**options)
-        given = list(as_shape(layers))
+        given = list(unpacked(layers))
         start = given.pop(0) if given and isinstance(given[0], Placeholder) else None
         self.layers: list[Any] = [_checked(self, i, layer) for i, layer in enumerate(given)]
         if start is not None:  # as in Keras, an nn.Input at the front builds the layers now

@@ -34,7 +34,7 @@ def mean(x: ndarray, *, axis: Axis = None, keepdims: bool = False) -> Result:
     return out, lambda grad: np.full(x.shape, _kept(grad, axis, keepdims) / _count(x, out))
 
 
-def _spread(x: ndarray, slope: ndarray, axis: Axis, keepdims: bool, ddof: int) -> ndarray:
+def _var_gradient(x: ndarray, slope: ndarray, axis: Axis, keepdims: bool, ddof: int) -> ndarray:
     """The gradient of half the variance, times `slope`."""
     centered = x - x.mean(axis, keepdims=True)
     return _kept(slope, axis, keepdims) * centered / (_count(x, slope) - ddof)
@@ -43,7 +43,7 @@ def _spread(x: ndarray, slope: ndarray, axis: Axis, keepdims: bool, ddof: int) -
 @op
 def var(x: ndarray, *, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Result:
     out = x.var(axis, keepdims=keepdims, ddof=float(ddof))
-    return out, lambda grad: _spread(x, 2 * grad, axis, keepdims, ddof)
+    return out, lambda grad: _var_gradient(x, 2 * grad, axis, keepdims, ddof)
 
 
 @op
@@ -53,7 +53,7 @@ def std(x: ndarray, *, axis: Axis = None, keepdims: bool = False, ddof: int = 0)
     def backward(grad: ndarray) -> ndarray:
         # A slope of zero on constant input, as in PyTorch, though rounding may leave `out` above 0.
         is_constant = (out == 0) | (np.ptp(x, axis, keepdims=keepdims) == 0)
-        return _spread(x, grad / np.where(is_constant, np.inf, out), axis, keepdims, ddof)
+        return _var_gradient(x, grad / np.where(is_constant, np.inf, out), axis, keepdims, ddof)
 
     return out, backward
 

@@ -20,8 +20,8 @@ OPTIONS = {"name", "trainable", "dtype"}  # what every layer has, whatever its c
 NUMBERS = (np.generic, int, float)
 
 _registered: dict[str, Callable] = {}
-# Whatever has been serialized. `save` tries its file with these, which need not be registered yet.
-named: dict[str, Callable] = {}
+# `save` tries its file with these classes and functions, which need not be registered yet.
+serialized: dict[str, Callable] = {}
 # While a model is serialized: the first path to each layer or weight that it holds twice, by id.
 _shared: ContextVar[dict[int, str] | None] = ContextVar("shared", default=None)
 
@@ -56,7 +56,7 @@ def name_of(definition: Callable) -> str:
     name = name or getattr(definition, "__name__", "")
     if not name.replace(".", "_").isidentifier():
         raise TypeError(f"{definition!r} has no name to be found by. Use def and @ll.register.")
-    named[name] = definition
+    serialized[name] = definition
     return name
 
 

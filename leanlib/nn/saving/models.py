@@ -13,7 +13,7 @@ from leanlib.nested import leaves, map_leaves
 from leanlib.nn import init, left_out, state
 from leanlib.nn.module import Module
 from leanlib.nn.saving import files
-from leanlib.nn.saving.config import OPTIONS, arguments_of, deserialize, named, serialize
+from leanlib.nn.saving.config import OPTIONS, arguments_of, deserialize, serialize, serialized
 from leanlib.tensors import Tensor
 
 SPARE_WEIGHTS = 10_000_000  # a constructor also makes weights that ties then replace
@@ -23,7 +23,7 @@ def save_model(model: Module, path: str | Path) -> None:
     arrays, description = _describe(model)
     # Load it now, while the mistake can still be put right, and not in a month's time.
     try:
-        twin = _rebuild(arrays, json.loads(json.dumps(description)), named)
+        twin = _rebuild(arrays, json.loads(json.dumps(description)), serialized)
         _compare(model, twin)
         description["late"] = list(_late_values(model, twin, arrays))
         _restore(twin, arrays, description)
