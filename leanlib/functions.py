@@ -23,7 +23,7 @@ def tensor(data: Any, dtype: Any = None, requires_grad: bool = False, device: An
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
-    """The same, except that a tensor stays on the graph."""
+    """As `tensor`, except that a tensor is not copied, and stays on the graph."""
     if isinstance(data, TensorMethods):
         return data.to(dtype=dtype, device=device)
     return tensor(data, dtype, device=device)

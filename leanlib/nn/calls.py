@@ -52,7 +52,7 @@ def as_inputs(layer: Module, args: tuple, kwargs: dict[str, Any]) -> Any:
 
 
 def begin(layer: Module) -> bool:
-    """Drop the layer's losses from the model's last call. Returns whether it is the model."""
+    """Drop the losses of an earlier pass. Returns whether this is the outermost layer."""
     running = outermost.get()
     if is_outermost := running is None:
         outermost.set(running := (layer, next(clock)))

@@ -113,7 +113,7 @@ class ModuleList(Module, MutableSequence):
 
 
 class ModuleDict(Module, MutableMapping):
-    """The same for a dict."""
+    """A dict that is a layer itself. Its items are its attributes, with a plain dict's paths."""
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # a layer is equal only to itself
 

@@ -167,6 +167,7 @@ def _plan(inputs: Any, outputs: Any) -> dict[str, Any]:
             waiting += leaves([value.call.args, value.call.kwargs])
     ordered = [found[made_at] for made_at in sorted(found)]
     values = starts + [output for call in ordered for output in call.outputs]
+    # Reversed, so that an input which a call also makes keeps its label as an input.
     labels = {value: f"#{i}" for i, value in reversed(list(enumerate(values)))}
     layers = list(dict.fromkeys(c.function for c in ordered if isinstance(c.function, Module)))
 

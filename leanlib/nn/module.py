@@ -77,6 +77,7 @@ class Module(Spellings):
 
     def _run(self, forward: Callable, wants_mode: bool, args: tuple, kwargs: dict[str, Any]) -> Any:
         """Calling a layer: the steps around the `forward` that you wrote."""
+        # The usual call, with one tensor that is no weight, needs no look at its arguments.
         if kwargs or len(args) != 1 or not isinstance(args[0], Tensor) or args[0]._is_weight:
             if (placeholder := calls.placeholder_in(args, kwargs)) is not None:
                 return placeholder.record_layer(self, args, kwargs)

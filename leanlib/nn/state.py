@@ -39,6 +39,7 @@ def walk(holder: Any, path: str = "", inputs: Any = (), owners: tuple = ()) -> l
     """Every layer, parameter and buffer under `holder`, once for each path that leads to it.
 
     Each comes with its path and its kind: "module", "parameter", "buffer" or "unsaved buffer".
+    On the way down, `inputs` are those that the nearest layer kept, and `owners` the ids above.
     """
     found: list[tuple] = []
     buffers, owners = {}, (*owners, id(holder))
