@@ -36,8 +36,9 @@ def as_function(op: Callable[..., Any], name: str = "", like: Any = None) -> Cal
         if not kwargs and len(args) <= len(inputs) and args[-1] is not None:
             return op(*args)
         given = dict(zip(names, args)) | _in_numpys_words(kwargs)
-        if len(given) < len(args) + len(kwargs):
-            raise TypeError(f"{name} takes each of {names} once at most, and nothing else.")
+        if len(given.keys() & names) < len(args) + len(kwargs):
+            received = f"{len(args)} by position and {list(kwargs)} by name"
+            raise TypeError(f"{name} takes each of {names} once at most, but received {received}.")
         if "axis" in given:
             given["axis"] = as_axes(given["axis"])
         return op(*[x for key in inputs if (x := given.pop(key, None)) is not None], **given)

@@ -42,11 +42,11 @@ def as_inputs(layer: Module, args: tuple, kwargs: dict[str, Any]) -> Any:
         dtypes += [module.dtype for module in layer.modules() if not module.built]
         return Tensor(value, dtype=max(dtypes, default=None))
 
-    given = {x for x in leaves((args, kwargs)) if type(x) is Tensor and x._is_weight}
-    if given and outermost.get() is None:
+    given = {x for x in leaves((args, kwargs)) if isinstance(x, Tensor) and x._is_weight}
+    if given:
         given -= {weight for _, weight in state.unique(layer, "parameter")}
         for module in layer.modules():
-            kept = {x for x in leaves(vars(module)) if type(x) is Tensor}
+            kept = {x for x in leaves(vars(module)) if isinstance(x, Tensor)}
             module._inputs = module._inputs & kept | given
     return map_leaves(convert, (args, kwargs))
 

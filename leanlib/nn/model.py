@@ -69,6 +69,11 @@ def _placeholders(function: Callable, args: tuple, kwargs: dict[str, Any], tried
         fill = partial(map_leaves, lambda x: x.trials[trial] if isinstance(x, Placeholder) else x)
         return function(*fill(args), **fill(tried_with))
 
+    if any(getattr(value, "parents", ()) for value in leaves((args, kwargs))):
+        raise TypeError(
+            "A Model would keep this tensor as it is now, and not work it out again from its "
+            "weights. Move the step, such as weight.T, into the forward method of a layer."
+        )
     with no_grad(), np.errstate(all="ignore"):
         results = [tried(trial) for trial in range(len(TRIAL_SIZES))]
     call = Call(next(clock), function, args, kwargs, [])

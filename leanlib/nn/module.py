@@ -140,7 +140,7 @@ class Module(Spellings):
             state.check_replacement(self, name, old, value)
         if isinstance(value, list | tuple | dict):
             state.note_contained(self, {name: value})
-        elif type(value) is Tensor and calls.outermost.get() is None:
+        elif isinstance(value, Tensor) and calls.outermost.get() is None:
             self._inputs -= {value}  # stored on purpose, outside any call
         object.__setattr__(self, name, value)
 

@@ -199,5 +199,6 @@ def _comparable(value: Any, constants_too: bool = False) -> list[Any]:
         elif isinstance(part, int | float | str):
             settings.append(part if part == part else "nan")
         elif hasattr(part, "__name__") or isinstance(part, np.dtype):
-            settings.append(getattr(part, "__name__", str(part)))
+            name = getattr(part, "__name__", str(part))
+            settings.append(part.__code__ if name == "<lambda>" else name)
     return settings

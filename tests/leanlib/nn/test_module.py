@@ -243,12 +243,29 @@ def test_an_input_that_a_layer_keeps_is_no_parameter(by_name):
 
     layer, x = Keeping(), ll.ones(1, requires_grad=True)
     model = nn.Sequential(layer)
-    for given in (x, x * 2, ll.ones(1, requires_grad=True), layer.start, x):
+    for given in (x, x * 2, nn.Parameter(x), x * 2, layer.start, x):
         model(x=given) if by_name else model(given)
         assert names(layer.named_parameters()) == ["start"]
     assert layer.last is x and len(copy.deepcopy(model).parameters()) == 1
     layer.last = x
     assert len(layer.parameters()) == 2
+
+
+def test_a_shared_layer_may_keep_its_owners_weight_and_then_a_result():
+    class Keeping(nn.Module):
+        def forward(self, x):
+            self.last = x
+            return x
+
+    class Owner(nn.Module):
+        def __init__(self):
+            self.keeping, self.query = Keeping(), nn.Parameter([1.0])
+
+        def forward(self, x):
+            return self.keeping(x * 2) + self.keeping(self.query)
+
+    owner = Owner()
+    assert owner(ll.ones(1)) == owner(ll.ones(1)) == 3 and list(owner.state_dict()) == ["query"]
 
 
 def test_apply_reaches_children_before_their_owners():

@@ -130,6 +130,11 @@ class Misnamed(Project):
         return {"size": self.units}
 
 
+class Scaling(nn.Module):
+    def __init__(self):
+        self.scale = lambda x: 2 * x
+
+
 def changed(layer, **attributes):
     vars(layer).update(attributes)
     return layer
@@ -149,6 +154,7 @@ def changed(layer, **attributes):
         (lambda: changed(nn.Dropout(0.1), p=0.3), "'p' of Dropout is 0.3"),
         (lambda: changed(Forgetful(), linear=nn.ReLU()), "At linear it has ReLU"),
         (lambda: changed(Forgetful(), linear=None), "At linear it has None"),
+        (lambda: changed(Scaling(), scale=lambda x: 3 * x), "'scale' of Scaling"),
         (lambda: changed(Forgetful(), hook=lambda x: x), "lambda.*Use def"),
         (lambda: changed(Forgetful(), rest=[nn.Parameter([1.0]), 2]), "'rest' of Forgetful"),
         (lambda: changed(Forgetful(), extra=nn.Parameter([1.0])), "extra"),
