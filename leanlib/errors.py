@@ -1,6 +1,5 @@
 """The engine's checks and the wording of its errors, kept apart so that the engine stays short."""
 
-import gc
 from types import FunctionType
 from typing import Any
 
@@ -62,15 +61,13 @@ def check_unchanged(tensor: Node) -> None:
 
 def _reads(tensor: Node, value: Node) -> bool:
     """Whether a tensor is a view of `value`, or its rule may have kept it, as `+` does not."""
-    found = [*leaves(tensor._backward), None if value is tensor else tensor._data]
-    for part in found:
-        if isinstance(part, FunctionType):
-            cells = gc.get_referents(*part.__closure__ or ())
-            kept = leaves([cells, part.__defaults__, part.__kwdefaults__])
-            found += [each for each in kept if id(each) not in map(id, found)]
+    kept = [*leaves(tensor._backward), None if value is tensor else tensor._data]
+    for part in kept:
+        if isinstance(part, FunctionType) and part.__module__.startswith("leanlib."):
+            kept += leaves([cell.cell_contents for cell in part.__closure__ or ()])
         elif not isinstance(part, int | float | str | slice | None | np.ndarray):
-            return True
-    return any(np.may_share_memory(a, value._data) for a in found if isinstance(a, np.ndarray))
+            return True  # a rule of your own, say, which could reach it in any way
+    return any(np.may_share_memory(a, value._data) for a in kept if isinstance(a, np.ndarray))
 
 
 def leaves_the_graph(action: str) -> TypeError:

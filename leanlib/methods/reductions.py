@@ -46,8 +46,10 @@ def _extreme_method(reduce: Any, find: Any, of_two: Any) -> Any:
             return reduce(x, axis=as_axes(axis), keepdims=keepdims)
         if not isinstance(axis, int | np.integer):
             raise TypeError(f"Indices run along one axis, but dim is {axis}. Use amax or amin.")
-        at = find(x, axis=axis, keepdims=True)
-        return Chosen(*(t if keepdims else t.squeeze(axis) for t in (x.gather(axis, at), at)))
+        at = find(x, axis=axis, keepdims=keepdims)
+        if keepdims:
+            return Chosen(x.gather(axis, at), at)
+        return Chosen(x.gather(axis, at.unsqueeze(axis)).squeeze(axis), at)
 
     return accepts_dim(extreme, indices=True)
 

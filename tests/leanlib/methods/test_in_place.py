@@ -150,10 +150,11 @@ def test_a_write_that_only_numpy_sees_stops_backward(array_of, taken_before, ask
 
 def test_so_does_one_into_a_slice_a_result_or_an_array_that_was_assigned():
     x, given, weight = leaf(1.0, 2.0), np.ones(2, np.float32), leaf(0.0, 0.0)
-    weight.data = given
+    weight.data, largest = given, ll.ones(2, 8, requires_grad=True).max(dim=1)
     for y, array_of in [
         (x * x, lambda y: x[:1].data),
         (leaf(1.0).exp(), lambda y: y.data),
+        (largest.values, lambda y: largest.indices.data),
         (weight * weight, lambda y: given),
     ]:
         write_through_numpy(array_of(y))
@@ -187,15 +188,11 @@ def test_a_straight_through_write_into_a_result_passes_the_gradient():
     assert x.grad.tolist() == [0, 4]
 
 
-@pytest.mark.parametrize("keeping", ["default", "object", "recursion"])
-def test_a_write_is_found_however_your_own_rule_keeps_the_array(keeping):
+def test_a_write_is_found_however_your_own_rule_keeps_the_array(monkeypatch):
     @ll.op
     def square(x):
-        def rule(grad, again=True):
-            return rule(grad, False) if again else 2 * x * grad
-
-        rules = {"default": lambda grad, x=x: 2 * x * grad, "object": x.__mul__, "recursion": rule}
-        return x * x, rules[keeping]
+        monkeypatch.setitem(globals(), "kept", x)
+        return x * x, lambda grad: 2 * globals()["kept"] * grad
 
     y = square(x := leaf(1.0))
     write_through_numpy(x.data)

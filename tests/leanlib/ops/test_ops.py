@@ -69,6 +69,29 @@ def test_op_agrees_with_finite_differences_and_keeps_its_dtype(name, data):
     assert ll.gradcheck(call, wide)
 
 
+@pytest.mark.parametrize("name", ROWS)
+@settings(examples, max_examples=8)
+@given(st.data())
+def test_a_write_before_backward_is_refused_or_leaves_the_gradient_right(name, data):
+    draw = Draw(data)
+    call, _, *arrays = ROWS[name](draw)
+    clean, written = (tensors(ll, arrays, np.float64) for _ in range(2))
+    expected, output = call(*clean), call(*written)
+    if not output.requires_grad:
+        return
+    target = draw.choice(output, *written).data
+    if target.flags.writeable:
+        target[...] = 0
+    upstream = draw.values(*output.shape)
+    expected.backward(upstream)
+    try:
+        output.backward(upstream)
+    except RuntimeError as error:
+        assert "changed since" in str(error)
+    else:
+        np.testing.assert_equal([x.grad for x in written], [x.grad for x in clean])
+
+
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize("name", ROWS)
 @examples
