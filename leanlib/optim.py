@@ -101,7 +101,7 @@ class SGD(Optimizer):
             else:
                 state["velocity"] = np.array(grad)
             grad = grad + self.momentum * state["velocity"] if self.nesterov else state["velocity"]
-        return filled((), self.lr, grad.dtype) * grad
+        return filled((), float(self.lr), weight.dtype) * grad
 
 
 @dataclass(eq=False, repr=False)

@@ -75,3 +75,10 @@ def test_an_optimizer_is_pickled_along_with_its_model():
     model = nn.Sequential(nn.Linear(2, 2), nn.LazyLinear(1))
     model, optimizer = pickle.loads(pickle.dumps((model, optim.Adam(model.parameters()))))
     assert optimizer.params[0] is model[0].weight
+
+
+def test_a_gradient_or_a_rate_set_by_hand_may_be_of_any_number_type():
+    weight = nn.Parameter([1.0])
+    weight.grad = np.array([2])
+    optim.SGD([weight], lr=np.array(0.25)).step()
+    assert weight.item() == 0.5
