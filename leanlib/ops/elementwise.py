@@ -67,8 +67,7 @@ def abs(x: ndarray) -> Result:
 
 @op
 def relu(x: ndarray) -> Result:
-    zeros = np.zeros(x.shape, x.dtype)  # numpy is quicker with these than with the number 0
-    return np.maximum(x, zeros), lambda grad: grad * (x > 0)
+    return np.maximum(x, 0), lambda grad: grad * (x > 0)
 
 
 def _share(a: ndarray, b: ndarray) -> ndarray:
