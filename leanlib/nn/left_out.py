@@ -55,8 +55,10 @@ def out_of_sight(layer: Any, listed: list[Tensor]) -> Iterator[tuple[str, Tensor
     for name, value in vars(layer).items():
         if isinstance(value, set | frozenset | deque):
             unsearched[name] = list(value)
-        elif hasattr(value, "__dict__") and not callable(value) and not hasattr(value, "step"):
-            unsearched[name] = vars(value)  # but an optimizer may well hold others' weights
+        elif id(value) in map(id, optimizers):  # which may well hold others' weights
+            continue
+        elif hasattr(value, "__dict__") and not callable(value):
+            unsearched[name] = vars(value)
     for path, weight in state.unique(unsearched, "parameter"):
         if id(weight) not in map(id, listed):
             yield HIDDEN.format(place=f"{type(layer).__name__}.{path}"), weight

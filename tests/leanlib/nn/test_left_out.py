@@ -50,7 +50,10 @@ def test_another_models_lazy_weights_raise_no_alarm(trained_too):
     np.testing.assert_allclose(model.bias.data, before - 1)
 
 
-@pytest.mark.parametrize("hide", [lambda x: {x}, lambda x: deque([x]), SimpleNamespace, None])
+@pytest.mark.parametrize(
+    "hide",
+    [lambda x: {x}, lambda x: deque([x]), SimpleNamespace, lambda x: SimpleNamespace(step=x), None],
+)
 def test_a_weight_out_of_sight_stops_training_and_saving(hide, tmp_path):
     inner = nn.Linear(2, 2)
 
