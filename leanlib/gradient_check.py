@@ -7,6 +7,7 @@ import numpy as np
 
 from leanlib import random
 from leanlib.graph import enable_grad
+from leanlib.methods.arguments import unpacked
 from leanlib.nested import leaves, map_leaves
 from leanlib.nn import state
 from leanlib.nn.module import Module
@@ -30,9 +31,7 @@ def gradcheck(
     >>> gradcheck(lambda x: (x * x).tanh(), np.array([0.5, -1.0]))
     True
     """
-    if len(inputs) == 1 and isinstance(inputs[0], tuple | list):
-        inputs = tuple(inputs[0])
-    inputs = map_leaves(_as_leaf, inputs)
+    inputs = map_leaves(_as_leaf, unpacked(inputs))
     names = {x: f"input {i}" for i, x in enumerate(leaves(inputs)) if isinstance(x, Tensor)}
     layer = function if isinstance(function, Module) else Module()
     if not all(module.built for module in layer.modules()):

@@ -162,7 +162,7 @@ def buffers_preserved(root: nn.Module) -> Iterator[None]:
         yield
     finally:
         for path, buffer, values in kept:
-            buffer._data = values
+            buffer._data, buffer._lent = values, None
             replace(root, path, buffer)
 
 

@@ -83,3 +83,20 @@ def test_arrays_inside_a_list_are_checked_even_under_no_grad():
 def test_nothing_to_check_is_an_error_not_a_pass():
     with pytest.raises(ValueError, match="requires_grad"):
         ll.gradcheck(ll.exp, Tensor([1.0]))
+
+
+def test_your_own_op_may_take_a_buffer_that_forward_has_just_moved():
+    @ll.op
+    def scaled(x, scale):
+        return x * scale, lambda grad: (grad * scale, None)
+
+    class Growing(nn.Module):
+        def __init__(self):
+            self.register_buffer("scale", ll.ones(2))
+
+        def forward(self, x):
+            self.scale.data *= 2
+            return scaled(x, self.scale)
+
+    layer = Growing()
+    assert ll.gradcheck(layer, np.ones(2)) and layer.scale.tolist() == [1, 1]
